@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# Cloud clients must not look for credentials on the network.
+os.environ.update(NO_GCE_CHECK="true", AWS_EC2_METADATA_DISABLED="true")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("SHARDSMITH_TEST_DATA")
+    if not folder:
+        pytest.skip("SHARDSMITH_TEST_DATA is not set")
+    return Path(folder).resolve()
