@@ -1,0 +1,69 @@
+"""What a user may say about a dataset. Flags, TOML keys and keyword arguments come from here."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Task = Literal["classification", "segmentation", "detection"]
+LayoutName = Literal["folders", "pairs", "voc", "coco", "yolo", "table", "parquet", "unlabelled"]
+
+
+class SourceOptions(BaseModel):
+    """Relative paths are looked for under the source, then in the working directory."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    task: Task | None = Field(
+        default=None, description="What to learn; needed when the annotations allow several tasks."
+    )
+    layout: LayoutName | None = Field(
+        default=None, description="How the dataset is laid out; needed when two readings fit."
+    )
+    images: str | None = Field(
+        default=None, description="The folder of images; may hold {split} and * wildcards."
+    )
+    masks: str | None = Field(
+        default=None, description="The folder of masks; may hold {split} and * wildcards."
+    )
+    annotations: str | None = Field(
+        default=None,
+        description="A COCO file, a table, or a folder of VOC or YOLO files; may hold {split}.",
+    )
+    classes: str | None = Field(
+        default=None, description="A file of class names, or a colour table for RGB masks."
+    )
+    ignore_id: int | None = Field(
+        default=None, ge=0, le=65535, description="The mask value to leave out (usually 255)."
+    )
+    image_column: str | None = Field(
+        default=None, description="The column of a table that holds the images."
+    )
+    label_column: str | None = Field(
+        default=None, description="The column of a table that holds the labels or masks."
+    )
+    check: Literal["decode", "headers"] = Field(
+        default="decode", description="Decode every image, or only read its header (faster)."
+    )
+    on_error: Literal["fail", "skip"] = Field(
+        default="fail", description="Fail on bad files, or skip them and list them."
+    )
+    max_skipped: float = Field(
+        default=0.25, ge=0, le=1, description="Fail if more than this share of files is skipped."
+    )
+    bad_boxes: Literal["fix", "drop", "fail"] = Field(
+        default="fix", description="What to do with reversed, empty and overhanging boxes."
+    )
+    eval_fraction: float = Field(
+        default=0.2,
+        ge=0,
+        lt=1,
+        description="The share cut from train when the source has no validation split.",
+    )
+    stratify: bool = Field(default=False, description="Cut the same share from every class.")
+    group: str | None = Field(
+        default=None,
+        description="Keep examples in one split by a column, or by a regular expression on ids.",
+    )
+    span: int | None = Field(
+        default=None, ge=0, description="The span to read from a {SPAN} path (default: the latest)."
+    )
