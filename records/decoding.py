@@ -105,7 +105,7 @@ def _webp(data: tf.Tensor) -> tf.Tensor:
 
 
 def _turn_upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
-    # Index 0 is unused. Orientations 5 to 8 are 1 to 4 after swapping rows and columns.
-    flips = tf.constant([[0, 0], *[[0, 0], [0, 1], [1, 1], [1, 0]] * 2], tf.bool)[orientation]
+    # Orientations 5 to 8 are 1 to 4 after swapping rows and columns.
+    flips = tf.constant([[0, 0], [0, 1], [1, 1], [1, 0]])[(orientation - 1) % 4]
     pixels = tf.cond(orientation > 4, lambda: tf.transpose(pixels, [1, 0, 2]), lambda: pixels)
     return tf.ensure_shape(tf.reverse(pixels, tf.where(flips)[:, 0]), [None, None, 3])
