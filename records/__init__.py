@@ -1,0 +1,49 @@
+"""Self-describing TFRecords: write any dataset and read it back with only its path."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import ShardsmithError
+
+if TYPE_CHECKING:
+    from .conversion import convert
+    from .features import Boxes, Image, Label, Mask, Ragged, Sparse, Tensor
+    from .handle import open
+    from .reader import read
+    from .verification import verify
+    from .writer import write
+
+__all__ = [
+    "Boxes",
+    "Image",
+    "Label",
+    "Mask",
+    "Ragged",
+    "ShardsmithError",
+    "Sparse",
+    "Tensor",
+    "convert",
+    "open",
+    "read",
+    "verify",
+    "write",
+]
+
+_MODULES = {
+    "convert": "conversion",
+    "open": "handle",
+    "read": "reader",
+    "verify": "verification",
+    "write": "writer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # TensorFlow takes seconds to import, and `shardsmith --help` must not wait for it.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULES.get(name, 'features')}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

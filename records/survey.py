@@ -1,0 +1,167 @@
+"""What serialized Examples hold: infers features from them, and checks them against features."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+from tfx_bsl.coders.sequence_example_coder import SequenceExamplesToRecordBatchDecoder
+
+from .errors import ShardsmithError
+from .features import Boxes, Feature, Tensor, parse_spec
+from .specs import Steps
+from .tensors import shape_tuple
+from .wire import RowError
+
+_LISTS = "##feature_lists##"
+_DTYPES = {pa.int64(): "int64", pa.float32(): "float32", pa.large_binary(): "string"}
+Key = tuple[str, bool]  # a stored key, and whether it is a feature list
+
+
+@dataclass(frozen=True)
+class _Found:
+    dtype: str | None  # None if no record gives the key a kind
+    counts: np.ndarray  # values in each record, or -1 where the key is missing
+
+
+def _decode(records: Sequence[bytes]) -> dict[Key, _Found]:
+    # An Example is a SequenceExample without lists, so one decoder serves both.
+    batch = SequenceExamplesToRecordBatchDecoder(_LISTS).DecodeBatch(list(records))
+    columns = {(name, False): batch[name] for name in batch.schema.names}
+    if (lists := columns.pop((_LISTS, False), None)) is not None:
+        columns |= {(field.name, True): lists.field(field.name) for field in lists.type}
+    found = {}
+    for key, column in columns.items():
+        kind = column.type
+        while pa.types.is_large_list(kind):
+            kind = kind.value_type
+        counts = np.full(len(column), -1)
+        if not pa.types.is_null(column.type):
+            counts = column.value_lengths().fill_null(-1).to_numpy()
+        found[key] = _Found(_DTYPES.get(kind), counts)
+    return found
+
+
+def _pieces(records: Sequence[bytes]) -> Iterator[tuple[int, int, dict[Key, _Found]]]:
+    """The start, length and content of runs of records: of all at once, unless they disagree."""
+    try:
+        whole = _decode(records)
+    except RuntimeError:
+        for row, record in enumerate(records):
+            try:
+                yield row, 1, _decode([record])
+            except RuntimeError as error:
+                raise RowError(
+                    row, f"it is no valid Example or SequenceExample ({error})"
+                ) from None
+    else:
+        yield 0, len(records), whole
+
+
+def are_examples(records: Sequence[bytes]) -> bool:
+    """Whether the first of `records` that is not empty is an Example with some feature."""
+    first = next((record for record in records if len(record) > 2), b"")
+    try:
+        return bool(_decode([first]))
+    except (RuntimeError, UnicodeDecodeError):
+        return False
+
+
+class Survey:
+    """Infers the narrowest features that fit all the records that it is shown.
+
+    `declared` features are checked instead.
+    """
+
+    def __init__(self, declared: Mapping[str, Feature]) -> None:
+        self._declared = dict(declared)
+        self._taken = _expected(declared).keys()
+        self._dtypes: dict[Key, str] = {}
+        self._counts: dict[Key, set[int]] = {}
+        self._seen = 0
+
+    def add(self, records: Sequence[bytes]) -> None:
+        for start, length, found in _pieces(records):
+            _check(found, start, length, self._declared, closed=False)
+            for key in self._counts.keys() - found.keys():
+                self._counts[key].add(-1)
+            for key, column in found.items():
+                counts = self._counts.setdefault(key, {-1} if self._seen else set())
+                counts.update((int(column.counts.min()), int(column.counts.max())))
+                if column.dtype and self._dtypes.setdefault(key, column.dtype) != column.dtype:
+                    raise RowError(
+                        start + np.argmax(column.counts >= 0),
+                        f"field {key[0]!r} is {column.dtype} here but {self._dtypes[key]} in "
+                        "earlier records; give it one type",
+                    )
+            self._seen += length
+
+    def features(self) -> dict[str, Feature]:
+        features: dict[str, Feature] = {}
+        for key, counts in sorted(self._counts.items()):
+            (name, is_list), dtype, most = key, self._dtypes.get(key, "string"), max(counts)
+            if key in self._taken:
+                continue
+            if is_list:
+                shared = (name, False) in self._counts
+                features[f"{name}__steps" if shared else name] = Steps(dtype, name)
+            elif len(counts) == 1 and most > 0:
+                features[name] = Tensor(dtype, () if most == 1 else (most,))
+            else:
+                features[name] = Tensor(dtype, (None,))
+        return features | self._declared
+
+
+def check_records(records: Sequence[bytes], features: Mapping[str, Feature], closed: bool) -> None:
+    """Raises RowError for a record that does not fit, or if `closed` has a key with no feature."""
+    for start, length, found in _pieces(records):
+        _check(found, start, length, features, closed)
+
+
+def _expected(features: Mapping[str, Feature]) -> dict[Key, Any]:
+    specs = {(key, False): spec for key, spec in parse_spec(features).items()}
+    lists = {name: f for name, f in features.items() if isinstance(f, Steps)}
+    return specs | {(f.key, True): f.spec(name)[name] for name, f in lists.items()}
+
+
+def _check(
+    found: dict[Key, _Found], start: int, length: int, features: Mapping[str, Feature], closed: bool
+) -> None:
+    expected = _expected(features)
+
+    def refuse(key: Key, rows: np.ndarray, problem: str) -> None:
+        for row in np.flatnonzero(rows)[:1]:
+            dtype = found[key].dtype if key in found else None
+            remedy = f"records.Tensor({dtype or expected[key].dtype.name!r}, (None,))"
+            raise RowError(
+                start + row,
+                f"field {key[0]!r} {problem}; correct the record, or declare the field with "
+                f"features={{{key[0]!r}: {remedy}}}",
+            )
+
+    for key in sorted(found.keys() - expected.keys()) if closed else ():
+        if found[key].dtype:
+            refuse(key, found[key].counts >= 0, "is not in the records that were sampled")
+    for key, spec in expected.items():
+        column = found.get(key, _Found(None, np.full(length, -1)))
+        if column.dtype not in (None, spec.dtype.name):
+            refuse(key, column.counts >= 0, f"is {column.dtype}, not {spec.dtype.name}")
+        if isinstance(spec, tf.io.FixedLenFeature):
+            size = math.prod(spec.shape)
+            if spec.default_value is None:
+                refuse(key, column.counts < 0, "is missing")
+            refuse(
+                key, (column.counts >= 0) & (column.counts != size), f"must hold {size} value(s)"
+            )
+        elif isinstance(feature := features.get(key[0]), Tensor | Boxes) and not key[1]:
+            step = math.prod(size or 1 for size in shape_tuple(feature.element_spec.shape) or ())
+            refuse(
+                key, np.maximum(column.counts, 0) % step != 0, f"is no multiple of {step} values"
+            )
+
+
+def located(error: RowError, where: str, first: int) -> ShardsmithError:
+    return ShardsmithError(f"{where} {first + error.row}: {error.problem}")
