@@ -1,0 +1,137 @@
+"""Settles one class list for a source, and turns every label into an id in it."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Iterator
+
+from ..errors import ShardsmithError
+from .class_lists import MAX_ID, ClassList, parse_class_list
+from .files import MEBIBYTE, File
+from .listing import Tree
+from .model import Example, Findings
+
+_USUAL_FILE = re.compile(
+    r"_?(class(es|_?names|_?list|_dict\w*|_colou?rs|_map)|label(s|_?map|_colou?rs|_names)"
+    r"|colou?r(s|_?map|_table))\.(txt|csv|tsv)|.*\.(names|labels)"
+    r"|(data|dataset)\.ya?ml|(id2label|classes)\.json",
+    re.IGNORECASE,
+)
+_BACKGROUND = re.compile(r"_*(background|bg)_*", re.IGNORECASE)
+_NUMBER = re.compile(r"([0-9]{1,5})(\.0*)?")
+
+
+def given_classes(tree: Tree, option: str | None) -> ClassList | None:
+    if option is None:
+        return None
+    (file, _), *others = tree.select(option, "--classes")
+    if others:
+        raise ShardsmithError(f"--classes {option} must be one file, with one class name a line.")
+    return _read(tree, file)
+
+
+def choose_classes(tree: Tree, findings: Findings, given: ClassList | None) -> ClassList | None:
+    """The user's list, else the annotations' own, else one that lies in the source."""
+    own = findings.classes
+    if given is None and own is not None and not own.is_default:
+        return own
+    labels = set(labels_of(findings.examples))
+    chosen = given or _shipped(tree, labels)
+    if chosen is not None and own is not None and own.is_default and not chosen.colors:
+        return dataclasses.replace(chosen, colors=own.colors, is_default=True)
+    return chosen or own
+
+
+def classes_from_labels(spans: list[list[Example]]) -> ClassList | None:
+    """Names in order within each span, oldest span first, so a new class shifts no id."""
+    labels = [label for examples in spans for label in sorted(set(labels_of(examples)), key=str)]
+    numbers = [label for label in labels if isinstance(label, int)]
+    if numbers and len(numbers) == len(labels) and 0 <= min(numbers) <= max(numbers) <= MAX_ID:
+        return ClassList.of([str(n) for n in range(max(numbers) + 1)], "the labels, which are ids")
+    names = [str(label) for label in dict.fromkeys(labels)]
+    if len(spans) == 1 and all(name.isascii() and name.isdigit() for name in names):
+        names.sort(key=int)  # so that the folder 10 comes after 9
+    return ClassList.of(names, "the labels") if names else None
+
+
+def with_background(classes: ClassList) -> ClassList:
+    """For masks that are drawn from objects, where 0 is every pixel of no object."""
+    if 0 not in classes.by_id:
+        return dataclasses.replace(classes, by_id={0: "background", **classes.by_id})
+    if _BACKGROUND.fullmatch(classes.by_id[0]):
+        return classes
+    others = [name for name in classes.names if not _BACKGROUND.fullmatch(name)]
+    return ClassList.of(["background", *others], classes.origin)
+
+
+def number_labels(examples: list[Example], classes: ClassList) -> None:
+    for example in examples:
+        try:
+            if example.label is not None:
+                example.label = _id(example.label, classes)
+            if example.boxes:
+                example.boxes = [b._replace(label=_id(b.label, classes)) for b in example.boxes]
+            if example.shapes:
+                example.shapes = [s._replace(label=_id(s.label, classes)) for s in example.shapes]
+        except ShardsmithError as error:
+            example.fault = example.fault or str(error)
+
+
+def labels_of(examples: list[Example]) -> Iterator[str | int]:
+    for example in examples:
+        if example.label is not None:
+            yield example.label
+        for each in example.boxes or example.shapes or ():
+            yield each.label
+
+
+def as_id(text: str) -> int | None:
+    """The id that a cell spells, as `3` or a spreadsheet's `3.0`."""
+    match = _NUMBER.fullmatch(text)
+    return int(match[1]) if match else None
+
+
+def _find(label: str | int, classes: ClassList) -> int | None:
+    # A list of numerals, such as 10, 20, 30, names its classes; any other is indexed by numbers.
+    return classes.find(label) if classes.find(str(label)) is None else classes.find(str(label))
+
+
+def _id(label: str | int, classes: ClassList) -> int:
+    found = _find(label, classes)
+    if found is None and isinstance(label, str) and (number := as_id(label)) is not None:
+        found = classes.find(number)
+    if found is None:
+        raise ShardsmithError(
+            f"has the class {label!r}, which is not among the {len(classes.by_id)} of "
+            f"{classes.origin}; correct it, or add it to the list given with --classes"
+        )
+    return found
+
+
+def _read(tree: Tree, file: File) -> ClassList:
+    return parse_class_list(tree.text(file, 4 * MEBIBYTE), file.path)
+
+
+def _shipped(tree: Tree, labels: set[str | int]) -> ClassList | None:
+    candidates = tree.with_extension("txt", "csv", "tsv", "names", "labels", "yaml", "yml", "json")
+    are_named = any(isinstance(label, str) for label in labels)
+    lists = []
+    for file in candidates:
+        if not _USUAL_FILE.fullmatch(file.name) or file.path in tree.consulted:
+            continue
+        try:
+            classes = _read(tree, file)
+        except ShardsmithError:
+            if not are_named:
+                raise
+            continue  # the labels need no list, and this may be something else
+        if not are_named or all(classes.find(label) is not None for label in labels):
+            lists.append(classes)
+    for other in lists[1:]:
+        if other.names != lists[0].names:
+            raise ShardsmithError(
+                f"{lists[0].origin} and {other.origin} list different classes. "
+                "Choose one with --classes."
+            )
+    return max(lists, key=lambda classes: len(classes.colors), default=None)

@@ -1,0 +1,234 @@
+"""From a path to the list of examples under it, without reading their pixels."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from .. import storage
+from ..errors import ShardsmithError
+from .class_lists import ClassList
+from .classes import (
+    choose_classes,
+    classes_from_labels,
+    given_classes,
+    number_labels,
+    with_background,
+)
+from .faults import Fault, enforce_policy
+from .files import Blob
+from .folders import ClassFolders, Unlabelled
+from .listing import Tree
+from .model import Example, Findings, Layout
+from .options import SourceOptions, Task
+from .pairs import Pairs
+from .spans import find_spans
+from .splits import apply_lists, assign_splits, split_lists
+
+# The first tier with a layout that fits is used; two readings within it need an option.
+_TIERS: list[list[type[Layout]]] = [[Pairs], [ClassFolders], [Unlabelled]]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A dataset as found. Its labels are ids in `classes`, which only masks may lack."""
+
+    uri: str
+    span: int
+    options: SourceOptions
+    layout: str
+    task: Task | None
+    examples: list[Example]
+    faults: list[Fault]
+    classes: ClassList | None
+    column_types: dict[str, type]
+    remarks: list[str]
+    annotation_files: list[Blob]
+    masks_of_other_spans: list[Blob]
+
+    def describe(self) -> list[str]:
+        """Lines for the terminal."""
+        counts = Counter(example.split for example in self.examples)
+        order = sorted(counts, key=lambda split: (split != "train", split))
+        return [
+            f"Layout: {self.layout}" + (f", for {self.task}" if self.task else ""),
+            "Splits: " + ", ".join(f"{split} {counts[split]:,}" for split in order),
+            *self.remarks,
+        ]
+
+    def fingerprint(self) -> str:
+        """Changes with the options, and with the name, size or time of any file that is read."""
+        digest = hashlib.sha256()
+        blobs = [b for each in self.examples for b in (each.image, each.mask) if b is not None]
+        for part in (self.uri, self.options.model_dump_json(), self.classes, self.faults):
+            digest.update(ascii(part).encode())
+        for blob in blobs + self.annotation_files + self.masks_of_other_spans:
+            digest.update(ascii((blob.path, blob.size, blob.version)).encode())
+        return digest.hexdigest()
+
+
+def discover(uri: str, options: SourceOptions) -> Source:
+    """Lists and pairs the files, and reads the annotations. Raises on what is plainly wrong."""
+    spans = find_spans(storage.absolute(uri))
+    span = max(spans) if options.span is None else options.span
+    if span not in spans:
+        raise ShardsmithError(f"{uri} has no span {span}; its spans are {sorted(spans)}.")
+    layout, task, findings = _read(spans[span], options)
+    tree, examples = layout.tree, findings.examples
+    classes = choose_classes(tree, findings, given_classes(tree, options.classes)) if task else None
+    other_masks: list[Blob] = []
+    has_mask_files = any(example.mask for example in examples)
+    if task and options.classes is None:
+        alike = options.model_copy(update={"task": task, "layout": layout.name})
+        classes, other_masks = _across_spans(spans, span, examples, classes, alike)
+    if classes is not None and not has_mask_files:
+        classes = with_background(classes) if task == "segmentation" else classes
+        number_labels(examples, classes)
+    if options.stratify and (has_mask_files or task is None):
+        raise ShardsmithError("--stratify needs labels or objects. Leave it out, or use --group.")
+    faults = [Fault(each.id, each.fault) for each in examples if each.fault is not None]
+    enforce_policy(faults, len(examples), options)
+    good = [example for example in examples if example.fault is None]
+    assign_splits(good, options)
+    return Source(
+        uri=spans[span],
+        span=span,
+        options=options,
+        layout=layout.title,
+        task=task,
+        examples=good,
+        faults=faults,
+        classes=classes,
+        column_types=findings.column_types,
+        remarks=tree.remarks + _passed_over(tree, examples),
+        annotation_files=list(tree.consulted.values()),
+        masks_of_other_spans=other_masks,
+    )
+
+
+def _read(uri: str, options: SourceOptions) -> tuple[Layout, Task | None, Findings]:
+    if not storage.exists(uri):
+        raise ShardsmithError(f"{uri} does not exist. Give the folder that holds the dataset.")
+    if storage.is_file(uri):
+        uri, _, name = uri.rpartition("/")
+        options = options.model_copy(update={"annotations": name})
+    layout, task = _choose(Tree(uri), options)
+    findings = layout.read(task)
+    examples = _split_by_lists(layout.tree, findings.examples)
+    findings.examples = _without_unlabelled_test(layout.tree, examples) if task else examples
+    if not findings.examples:
+        raise ShardsmithError(f"{uri}: read as {layout.title}, it holds no examples.")
+    return layout, task, findings
+
+
+def _choose(tree: Tree, options: SourceOptions) -> tuple[Layout, Task | None]:
+    unwanted: list[tuple[Layout, Task | None]] = []
+    for tier in _TIERS:
+        layouts = [kind(tree, options) for kind in tier if options.layout in (None, kind.name)]
+        readings = [(layout, task) for layout in layouts for task in layout.tasks()]
+        wanted = [reading for reading in readings if options.task in (None, reading[1])]
+        if len(wanted) == 1:
+            return wanted[0]
+        if wanted:
+            by_task = len({task for _, task in wanted}) == len(wanted) and all(t for _, t in wanted)
+            choices = dict.fromkeys(
+                f"--task {task} ({layout.title})" if by_task else f"--layout {layout.name}"
+                for layout, task in wanted
+            )
+            raise ShardsmithError(
+                f"{tree.root} can be read in more than one way. Pass {' or '.join(choices)}."
+            )
+        unwanted += readings
+    if unwanted:
+        layout, _ = unwanted[0]
+        raise ShardsmithError(
+            f"{tree.root} looks like {layout.title}, with nothing for --task {options.task}. Name "
+            "the annotations with --masks, --annotations or --label-column, or change --task."
+        )
+    if options.layout:
+        raise ShardsmithError(
+            f"{tree.root} does not fit --layout {options.layout}. Name its parts with --images, "
+            "--masks or --annotations."
+        )
+    hint = "Unpack its archives first." if tree.with_extension("zip", "tar", "gz", "tgz") else ""
+    raise ShardsmithError(
+        f"{tree.root} holds no images. {hint or 'Give the folder that holds the dataset.'}"
+    )
+
+
+def _split_by_lists(tree: Tree, examples: list[Example]) -> list[Example]:
+    """Honours a `train.txt` and its kin, if the folders give no splits and the lists fit."""
+    if any(example.split for example in examples):
+        return examples
+    folders = defaultdict(list)
+    for file in tree.with_extension("txt"):
+        if file.name[:2].lower() in ("tr", "va", "te", "ev", "de"):
+            folders[file.folder].append(file)
+    for lists in filter(None, map(split_lists, folders.values())):
+        faults = [example.fault for example in examples]
+        listed = apply_lists(tree, examples, lists)
+        if "train" in lists.values() and sum(e.image is not None for e in listed) * 2 > len(listed):
+            tree.remarks.append("Splits follow " + ", ".join(file.path for file in lists))
+            return listed
+        for example, fault in zip(examples, faults, strict=True):
+            example.split, example.fault = None, fault
+    return examples
+
+
+def _without_unlabelled_test(tree: Tree, examples: list[Example]) -> list[Example]:
+    """Competitions publish their test images without the answers."""
+    test = [example for example in examples if example.split == "test"]
+    if not test or len(test) == len(examples) or any(example.is_annotated for example in test):
+        return examples
+    tree.remarks.append(f"The test split ({len(test):,}) has no annotations, and is left out")
+    return [example for example in examples if example.split != "test"]
+
+
+def _across_spans(
+    spans: dict[int, str],
+    span: int,
+    examples: list[Example],
+    classes: ClassList | None,
+    options: SourceOptions,
+) -> tuple[ClassList | None, list[Blob]]:
+    """The list that serves every span, or else the masks that it must be learned from."""
+    if classes is not None and not classes.is_default and len(spans) == 1:
+        return classes, []
+    every: list[list[Example]] = []
+    declared: list[str] = []
+    for number, uri in spans.items():
+        try:
+            if number == span:
+                found, own = examples, classes
+            else:
+                layout, _, findings = _read(uri, options)
+                found, own = findings.examples, choose_classes(layout.tree, findings, None)
+        except ShardsmithError:
+            continue  # a span that cannot be read has no records to agree with
+        every.append(found)
+        declared += own.names if own else []
+    if any(example.mask for example in examples):
+        others = [e.mask for found in every if found is not examples for e in found if e.mask]
+        return classes, [] if classes and classes.by_id else others
+    if classes is None:
+        return classes_from_labels(every), []
+    if all(isinstance(each.label, int) for e in examples for each in e.boxes or [e]):
+        return classes, []  # ids mean what this span's own list says
+    return ClassList.of(list(dict.fromkeys(declared)), classes.origin), []
+
+
+def _passed_over(tree: Tree, examples: list[Example]) -> list[str]:
+    used = {blob.path for each in examples for blob in (each.image, each.mask) if blob is not None}
+    images = Counter(file.folder or "." for file in tree.images if file.path not in used)
+    known = used | tree.consulted.keys() | {file.path for file in tree.images}
+    others = [file.path for file in tree.files if file.path not in known]
+    lines = []
+    if images:
+        places = ", ".join(f"{folder}/ ({count:,})" for folder, count in images.most_common(4))
+        more = ", ..." if len(images) > 4 else ""
+        lines.append(f"Passed over {images.total():,} images outside this layout: {places}{more}")
+    if others:
+        more = ", ..." if len(others) > 3 else ""
+        lines.append(f"Passed over {len(others):,} other files: {', '.join(others[:3])}{more}")
+    return lines

@@ -1,0 +1,90 @@
+"""What a layout is, and what it finds."""
+
+from __future__ import annotations
+
+import abc
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+from .class_lists import ClassList
+from .files import Blob
+from .listing import Tree
+from .options import LayoutName, SourceOptions, Task
+
+Scalar = bool | int | float | str | None
+
+
+class Box(NamedTuple):
+    """In pixels of the example's `frame`. `label` is a class name until the list is settled."""
+
+    label: str | int
+    xmin: float
+    ymin: float
+    xmax: float
+    ymax: float
+
+
+class Shape(NamedTuple):
+    """One object's COCO `segmentation`: polygons, or either kind of RLE."""
+
+    label: str | int
+    outline: Any
+
+
+UNIT_FRAME = (1, 1)
+"""The frame of boxes that are given as fractions of the image."""
+
+
+@dataclass(slots=True)
+class Example:
+    """One record to be. With a `fault` it is a bad file; `frame` is the annotated height, width."""
+
+    id: str
+    image: Blob | None = None
+    split: str | None = None
+    label: str | int | None = None
+    mask: Blob | None = None
+    shapes: list[Shape] | None = None
+    boxes: list[Box] | None = None
+    frame: tuple[int, int] | None = None
+    columns: dict[str, Scalar] | None = None
+    fault: str | None = None
+
+    @property
+    def is_annotated(self) -> bool:
+        return any(each is not None for each in (self.label, self.mask, self.shapes, self.boxes))
+
+    @property
+    def size(self) -> int:
+        return sum(blob.size for blob in (self.image, self.mask) if blob is not None)
+
+
+@dataclass
+class Findings:
+    """`classes` is the list that the annotations carry, or that their format implies."""
+
+    examples: list[Example]
+    classes: ClassList | None = None
+    column_types: dict[str, type] = field(default_factory=dict)
+
+
+class Layout(abc.ABC):
+    """One way of laying a dataset out. List a new one in `discovery.py`."""
+
+    name: ClassVar[LayoutName]
+    title: ClassVar[str]
+
+    def __init__(self, tree: Tree, options: SourceOptions) -> None:
+        self.tree = tree
+        self.options = options
+
+    @property
+    def is_chosen(self) -> bool:
+        return self.options.layout == self.name
+
+    @abc.abstractmethod
+    def tasks(self) -> list[Task | None]:
+        """What the source can be read for in this layout; empty if the layout does not fit."""
+
+    @abc.abstractmethod
+    def read(self, task: Task | None) -> Findings: ...
