@@ -50,7 +50,7 @@ def report(
         )
     if faults:
         lines.append(f"Skipped {len(faults):,} of {found:,} files (see {SKIPPED})")
-    notes = {
+    notes: dict[str, Any] = {
         "layout": source.layout,
         "task": source.task,
         "span": source.span,

@@ -15,7 +15,7 @@ from .model import Example, Findings
 _USUAL_FILE = re.compile(
     r"_?(class(es|_?names|_?list|_dict\w*|_colou?rs|_map)|label(s|_?map|_colou?rs|_names)"
     r"|colou?r(s|_?map|_table))\.(txt|csv|tsv)|.*\.(names|labels)"
-    r"|(data|dataset)\.ya?ml|(id2label|classes)\.json",
+    r"|.*\.ya?ml|(id2label|classes)\.json",
     re.IGNORECASE,
 )
 _BACKGROUND = re.compile(r"_*(background|bg)_*", re.IGNORECASE)
@@ -39,7 +39,8 @@ def choose_classes(tree: Tree, findings: Findings, given: ClassList | None) -> C
     labels = set(labels_of(findings.examples))
     chosen = given or _shipped(tree, labels)
     if chosen is not None and own is not None and own.is_default and not chosen.colors:
-        return dataclasses.replace(chosen, colors=own.colors, is_default=True)
+        colors = {c: index for c, index in own.colors.items() if index in {*chosen.by_id, 255}}
+        return dataclasses.replace(chosen, colors=colors, is_default=True)
     return chosen or own
 
 
@@ -119,6 +120,8 @@ def _shipped(tree: Tree, labels: set[str | int]) -> ClassList | None:
     lists = []
     for file in candidates:
         if not _USUAL_FILE.fullmatch(file.name) or file.path in tree.consulted:
+            continue
+        if file.extension in ("yaml", "yml") and not re.search(r"(?m)^names *:", tree.peek(file)):
             continue
         try:
             classes = _read(tree, file)

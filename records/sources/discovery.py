@@ -13,21 +13,18 @@ from .classes import (
     choose_classes,
     classes_from_labels,
     given_classes,
+    labels_of,
     number_labels,
     with_background,
 )
 from .faults import Fault, enforce_policy
 from .files import Blob
-from .folders import ClassFolders, Unlabelled
+from .layouts import choose_reading
 from .listing import Tree
 from .model import Example, Findings, Layout
 from .options import SourceOptions, Task
-from .pairs import Pairs
 from .spans import find_spans
 from .splits import apply_lists, assign_splits, split_lists
-
-# The first tier with a layout that fits is used; two readings within it need an option.
-_TIERS: list[list[type[Layout]]] = [[Pairs], [ClassFolders], [Unlabelled]]
 
 
 @dataclass(frozen=True)
@@ -113,48 +110,13 @@ def _read(uri: str, options: SourceOptions) -> tuple[Layout, Task | None, Findin
     if storage.is_file(uri):
         uri, _, name = uri.rpartition("/")
         options = options.model_copy(update={"annotations": name})
-    layout, task = _choose(Tree(uri), options)
+    layout, task = choose_reading(Tree(uri), options)
     findings = layout.read(task)
     examples = _split_by_lists(layout.tree, findings.examples)
     findings.examples = _without_unlabelled_test(layout.tree, examples) if task else examples
     if not findings.examples:
         raise ShardsmithError(f"{uri}: read as {layout.title}, it holds no examples.")
     return layout, task, findings
-
-
-def _choose(tree: Tree, options: SourceOptions) -> tuple[Layout, Task | None]:
-    unwanted: list[tuple[Layout, Task | None]] = []
-    for tier in _TIERS:
-        layouts = [kind(tree, options) for kind in tier if options.layout in (None, kind.name)]
-        readings = [(layout, task) for layout in layouts for task in layout.tasks()]
-        wanted = [reading for reading in readings if options.task in (None, reading[1])]
-        if len(wanted) == 1:
-            return wanted[0]
-        if wanted:
-            by_task = len({task for _, task in wanted}) == len(wanted) and all(t for _, t in wanted)
-            choices = dict.fromkeys(
-                f"--task {task} ({layout.title})" if by_task else f"--layout {layout.name}"
-                for layout, task in wanted
-            )
-            raise ShardsmithError(
-                f"{tree.root} can be read in more than one way. Pass {' or '.join(choices)}."
-            )
-        unwanted += readings
-    if unwanted:
-        layout, _ = unwanted[0]
-        raise ShardsmithError(
-            f"{tree.root} looks like {layout.title}, with nothing for --task {options.task}. Name "
-            "the annotations with --masks, --annotations or --label-column, or change --task."
-        )
-    if options.layout:
-        raise ShardsmithError(
-            f"{tree.root} does not fit --layout {options.layout}. Name its parts with --images, "
-            "--masks or --annotations."
-        )
-    hint = "Unpack its archives first." if tree.with_extension("zip", "tar", "gz", "tgz") else ""
-    raise ShardsmithError(
-        f"{tree.root} holds no images. {hint or 'Give the folder that holds the dataset.'}"
-    )
 
 
 def _split_by_lists(tree: Tree, examples: list[Example]) -> list[Example]:
@@ -213,7 +175,7 @@ def _across_spans(
         return classes, [] if classes and classes.by_id else others
     if classes is None:
         return classes_from_labels(every), []
-    if all(isinstance(each.label, int) for e in examples for each in e.boxes or [e]):
+    if all(isinstance(label, int) for label in labels_of(examples)):
         return classes, []  # ids mean what this span's own list says
     return ClassList.of(list(dict.fromkeys(declared)), classes.origin), []
 

@@ -112,6 +112,12 @@ class Unlabelled(Layout):
         return [None] if self.tree.select_images(self.options.images) else []
 
     def read(self, task: Task | None) -> Findings:
+        tables = self.tree.with_extension("csv", "tsv", "jsonl", "xlsx", "xls")
+        if tables and not self.is_chosen:
+            raise ShardsmithError(
+                f"{tables[0].path} may hold labels, but is not a UTF-8 table that names these "
+                "images. Pass it with --annotations to learn why, or pass --layout unlabelled."
+            )
         return Findings(
             [
                 Example(file.path, file, split or split_of_folder(file.folder))

@@ -7,8 +7,9 @@ import os
 import posixpath
 import re
 import stat
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 from .. import storage
 from ..errors import ShardsmithError
@@ -29,6 +30,9 @@ _SIGNATURE = re.compile(
 _CLUTTER = frozenset({"__MACOSX", "@eaDir", "__pycache__", "Thumbs.db", "thumbs.db", "desktop.ini"})
 _VERSION_KEYS = ("ETag", "etag", "generation", "md5Hash", "blob_id", "mtime", "LastModified")
 _MAX_DEPTH = 64
+_PEEK_BYTES = 65536
+
+Item = TypeVar("Item")
 
 Located = tuple[File, str | None]
 """A file, and its split if a `{split}` pattern gave one."""
@@ -78,6 +82,20 @@ class Tree:
                 f"{file.path} is not UTF-8 text (byte {error.start}). Save it as UTF-8."
             ) from error
 
+    def peek(self, file: File) -> str:
+        """The start of a file, to tell what kind it is."""
+        start = storage.read_bytes(file.uri, 0, min(file.size, _PEEK_BYTES)) if file.size else b""
+        return start.decode("utf-8-sig", errors="ignore")
+
+    def for_each(self, read: Callable[[Item], None], items: list[Item]) -> None:
+        """Runs work that reads many small files. In a bucket that is mostly waiting."""
+        if storage.is_local(self.root):
+            for item in items:
+                read(item)
+        else:
+            with ThreadPoolExecutor(32) as pool:
+                list(pool.map(read, items))
+
     def select(self, pattern: str, option: str) -> list[Located]:
         """The files at or under a path that may hold `{split}` and `*`."""
         pattern = pattern if "://" in pattern else posixpath.normpath(pattern)
@@ -125,6 +143,10 @@ class Tree:
         path = self._relative(uri)
         files = _list_remote(uri, path) if "://" in uri else _list_local(uri, path)
         return sorted(files)
+
+
+def has_image_extension(name: str) -> bool:
+    return "." in name and name.rpartition(".")[2].lower() in _IMAGE_EXTENSIONS
 
 
 def is_image(file: File) -> bool:

@@ -31,9 +31,11 @@ class MaskIds(NamedTuple):
     def of(cls, ids: np.ndarray) -> MaskIds:
         if ids.dtype != np.uint8:
             ids = ids.astype(np.uint16 if ids.max() > 255 else np.uint8)
-        is_small = ids.dtype == np.uint8
-        counts = PIL.Image.fromarray(ids).histogram() if is_small else np.bincount(ids.ravel())
-        return cls(ids, {value: int(count) for value, count in enumerate(counts) if count})
+        if ids.dtype == np.uint8:
+            counts = PIL.Image.fromarray(ids).histogram()
+        else:
+            counts = np.bincount(ids.ravel()).tolist()
+        return cls(ids, {value: count for value, count in enumerate(counts) if count})
 
     def encoded(self) -> bytes:
         return self.png or to_png(PIL.Image.fromarray(self.ids))

@@ -6,9 +6,10 @@ import abc
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
+from ..errors import ShardsmithError
 from .class_lists import ClassList
-from .files import Blob
-from .listing import Tree
+from .files import Blob, File
+from .listing import Located, Tree
 from .options import LayoutName, SourceOptions, Task
 
 Scalar = bool | int | float | str | None
@@ -73,6 +74,8 @@ class Layout(abc.ABC):
 
     name: ClassVar[LayoutName]
     title: ClassVar[str]
+    supersedes: ClassVar[tuple[LayoutName, ...]] = ()
+    """Looser layouts that fit whenever this one does."""
 
     def __init__(self, tree: Tree, options: SourceOptions) -> None:
         self.tree = tree
@@ -82,9 +85,35 @@ class Layout(abc.ABC):
     def is_chosen(self) -> bool:
         return self.options.layout == self.name
 
+    def annotation_files(self, *extensions: str) -> list[Located]:
+        """The files of these kinds that `--annotations` names, or else all of the source's."""
+        if self.options.annotations is None:
+            return [(file, None) for file in self.tree.with_extension(*extensions)]
+        found = self.tree.select(self.options.annotations, "--annotations")
+        return [located for located in found if located[0].extension in extensions]
+
+    def is_conclusive(self, task: Task | None) -> bool:
+        """If not, the reading must also hold its own against class folders."""
+        return True
+
     @abc.abstractmethod
     def tasks(self) -> list[Task | None]:
         """What the source can be read for in this layout; empty if the layout does not fit."""
 
     @abc.abstractmethod
     def read(self, task: Task | None) -> Findings: ...
+
+
+def refuse_overlap(by_file: dict[File, list[Example]]) -> None:
+    """Two annotation files for the same images of one split are alternatives, not parts."""
+    owners: dict[tuple[str | None, str], File] = {}
+    for file, examples in by_file.items():
+        for example in examples:
+            if (
+                example.image
+                and (owner := owners.setdefault((example.split, example.id), file)) != file
+            ):
+                raise ShardsmithError(
+                    f"{owner.path} and {file.path} both describe {example.id}. Choose with "
+                    "--annotations, which may hold {split}."
+                )

@@ -13,6 +13,7 @@ from .words import is_side_product, mentions_images, mentions_masks, split_in, w
 
 _BOUNDARY = re.compile(r"(?<=[\W_])|(?=[\W_])|(?<=\d)(?=\D)|(?<=\D)(?=\d)|(?<=[a-z])(?=[A-Z])")
 _SAMPLE = 200
+_BARE = ("", "")
 
 _Affix = tuple[str, str]
 _Named = list[tuple[str, str, File]]
@@ -27,7 +28,9 @@ class _Reading(NamedTuple):
     label: str
 
 
-def pair(images: list[File], masks: list[File]) -> tuple[dict[File, list[File]], list[File]]:
+def pair(
+    images: list[File], masks: list[File], *, exact: bool = False
+) -> tuple[dict[File, list[File]], list[File]]:
     """The masks that each image matches, and the masks of that series that match no image."""
     stems_repeat = len({image.stem.casefold() for image in images}) < len(images)
     named_images = _named(images, stems_repeat)
@@ -37,7 +40,7 @@ def pair(images: list[File], masks: list[File]) -> tuple[dict[File, list[File]],
     readings = [
         reading
         for files in kinds.values()
-        for reading in _series(named_images, _named(files, stems_repeat))
+        for reading in _series(named_images, _named(files, stems_repeat), exact)
     ]
     if not readings:
         return {}, masks
@@ -86,10 +89,10 @@ def _named(files: list[File], with_place: bool) -> _Named:
     return [(places[file.folder], file.stem, file) for file in files]
 
 
-def _series(images: _Named, masks: _Named) -> list[_Reading]:
+def _series(images: _Named, masks: _Named, exact: bool) -> list[_Reading]:
     readings: list[_Reading] = []
     while masks:
-        image_affix, mask_affix = _best_affixes(images, masks)
+        image_affix, mask_affix = (_BARE, _BARE) if exact else _best_affixes(images, masks)
         by_core = _by_core(masks, mask_affix)
         pairs = {
             image: by_core[core]
@@ -97,7 +100,8 @@ def _series(images: _Named, masks: _Named) -> list[_Reading]:
             if core in by_core
             for image in files
         }
-        if not pairs:
+        # A few leftovers can be made to match anything, so they are no series.
+        if not pairs or (readings and len(pairs) * 2 <= len(readings[0].pairs)):
             break
         used = {mask for matched in pairs.values() for mask in matched}
         label = f"{_kind(min(used).folder)} {' '.join(mask_affix)}"
@@ -111,9 +115,8 @@ def _series(images: _Named, masks: _Named) -> list[_Reading]:
 
 
 def _best_affixes(images: _Named, masks: _Named) -> tuple[_Affix, _Affix]:
-    bare = ("", "")
-    if _by_core(masks, bare).keys() <= _by_core(images, bare).keys():
-        return bare, bare
+    if _by_core(masks, _BARE).keys() <= _by_core(images, _BARE).keys():
+        return _BARE, _BARE
     image_affixes = _affixes(images)
     image_cores = {affix: _by_core(images, affix).keys() for affix in image_affixes}
     sample = _spread(masks)

@@ -32,6 +32,8 @@ class Pairs(Layout):
     def tasks(self) -> list[Task | None]:
         if self.options.masks or self.is_chosen:
             return ["segmentation"]
+        if self.options.annotations:
+            return []
         images, masks = self._sides
         if not images or not masks:
             return []
@@ -76,32 +78,35 @@ class Pairs(Layout):
         return images, masks
 
 
-def paired_examples(images: list[Located], masks: list[Located]) -> list[Example]:
+def paired_examples(
+    images: list[Located], masks: list[Located], noun: str = "mask"
+) -> list[Example]:
+    """Also pairs other kinds of annotation file, whose stems must equal their images'."""
     image_splits, mask_splits = _by_split(images), _by_split(masks)
     split_of = {f: s for side in (mask_splits, image_splits) for s in side for f in side[s]}
     if list(image_splits) == [None] or list(mask_splits) == [None]:  # only one side has splits
         image_splits, mask_splits = {None: [f for f, _ in images]}, {None: [f for f, _ in masks]}
     examples = []
     for split in {**image_splits, **mask_splits}:
-        files = image_splits.get(split, [])
+        files, candidates = image_splits.get(split, []), mask_splits.get(split, [])
         pairs, orphans = (
-            pair(files, mask_splits.get(split, [])) if files else ({}, mask_splits[split])
+            pair(files, candidates, exact=noun != "mask") if files else ({}, candidates)
         )
         owners: dict[File, File] = {}
         for image in files:
             example = Example(image.path, image, split_of[image])
             matched = pairs.get(image, [])
             if not matched:
-                example.fault = "has no mask; add one, remove the image, or check --masks"
+                example.fault = f"has no {noun}; add one of the same name, or remove the image"
             else:
                 example.mask = matched[0]
                 example.split = example.split or split_of[matched[0]]
                 if len(matched) > 1:
-                    example.fault = f"has two masks, {matched[0].path} and {matched[1].path}"
+                    example.fault = f"has two {noun}s, {matched[0].path} and {matched[1].path}"
                 elif (owner := owners.setdefault(matched[0], image)) != image:
-                    example.fault = f"shares the mask {matched[0].path} with {owner.path}"
+                    example.fault = f"shares the {noun} {matched[0].path} with {owner.path}"
             examples.append(example)
-        reason = "is a mask without an image; add the image, or remove the mask"
+        reason = f"has no image; add one of the same name, or remove the {noun}"
         examples += [Example(m.path, None, split_of[m], mask=m, fault=reason) for m in orphans]
     return examples
 

@@ -33,9 +33,9 @@ def split_lists(files: list[File]) -> dict[File, str]:
 def apply_lists(tree: Tree, examples: list[Example], lists: dict[File, str]) -> list[Example]:
     """The examples that the lists name, each in its list's split."""
     by_stem = defaultdict(list)
-    for example in examples:
-        if example.image is not None:
-            by_stem[_stem(example.id)].append(example)
+    for each in examples:
+        if each.image is not None:
+            by_stem[_stem(each.id)].append(each)
     listed: dict[str, Example] = {}
     for file, split in lists.items():
         for line in filter(None, map(str.strip, tree.text(file).splitlines())):

@@ -1,0 +1,235 @@
+"""A manifest: a table of image paths, with labels, masks, splits and any other columns."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import ShardsmithError
+from .classes import as_id
+from .columns import (
+    feature_names,
+    is_split_column,
+    label_column,
+    named_column,
+    read_split,
+    settle_types,
+    typed_cells,
+)
+from .delimited import plain
+from .files import File
+from .listing import has_image_extension
+from .model import Example, Findings, Layout, Scalar, refuse_overlap
+from .options import Task
+from .references import ImageIndex
+from .table_files import EXTENSIONS, IMAGE_COLUMN, TableRow, is_json, read_table
+from .words import mentions_masks, split_in, split_of_folder
+
+_NOT_A_MANIFEST = re.compile(r".*submission.*|(skipped|boxes|duplicates)\.jsonl", re.IGNORECASE)
+_CLASS_TABLE = re.compile(r"_?(class|colou?r|label_?(map|colou?r|name)).*", re.IGNORECASE)
+_SAMPLE_ROWS = 200
+
+
+@dataclass
+class _Manifest:
+    file: File
+    split: str | None
+    columns: list[str]
+    rows: list[TableRow]
+    image: str
+    label: str | None
+    mask: str | None
+
+    def target(self, task: Task | None) -> str | None:
+        return self.mask if task == "segmentation" else self.label if task else None
+
+
+class Table(Layout):
+    name = "table"
+    title = "a table of images"
+    supersedes = ("pairs",)
+
+    def tasks(self) -> list[Task | None]:
+        tasks: list[Task | None] = []
+        if any(manifest.label for manifest in self._manifests) and not self.options.masks:
+            tasks.append("classification")
+        if any(manifest.mask for manifest in self._manifests):
+            tasks.append("segmentation")
+        return tasks or ([None] if self._manifests and not self.options.masks else [])
+
+    def is_conclusive(self, task: Task | None) -> bool:
+        """A table without labels, or of only a few of the images, may be a mere side note."""
+        rows = sum(len(manifest.rows) for manifest in self._manifests)
+        images = sum(self._images.split_of(file) != "test" for file in self._images.splits)
+        is_whole = task == "segmentation" or (task is not None and rows * 2 >= images)
+        return is_whole or bool(self.options.annotations or self.options.label_column)
+
+    def read(self, task: Task | None) -> Findings:
+        manifests = [m for m in self._manifests if not task or m.target(task) or m.split == "test"]
+        by_file = {manifest.file: self._examples(manifest, task) for manifest in manifests}
+        refuse_overlap(by_file)
+        examples = [example for found in by_file.values() for example in found]
+        if task == "classification":
+            self._settle_labels(examples)
+        if not any(is_json(manifest.file) for manifest in manifests):
+            _type_text(examples, manifests[0].file.path)
+        first = manifests[0]
+        target = f"{first.target(task)!r}" if task else "none (name one with --label-column)"
+        self.tree.remarks.append(
+            f"Read {', '.join(m.file.path for m in manifests)}: images from the column "
+            f"{first.image!r}, {'masks' if task == 'segmentation' else 'labels'} from {target}"
+        )
+        return Findings(examples, column_types=settle_types(examples))
+
+    @functools.cached_property
+    def _images(self) -> ImageIndex:
+        return ImageIndex(self.tree, self.options.images)
+
+    @functools.cached_property
+    def _masks(self) -> ImageIndex:
+        return ImageIndex(self.tree, self.options.masks, of_masks=True)
+
+    @functools.cached_property
+    def _manifests(self) -> list[_Manifest]:
+        found = []
+        files = self.annotation_files(*EXTENSIONS)
+        is_named = len(files) == 1 and bool(self.options.annotations or self.is_chosen)
+        for file, split in files:
+            if not is_named and (_NOT_A_MANIFEST.fullmatch(file.name) or not self._mentions(file)):
+                continue
+            columns, rows = read_table(self.tree.text(file), file)
+            split = split or split_in(file.stem) or split_of_folder(file.folder)
+            if manifest := self._with_roles(file, split, columns, rows):
+                found.append(manifest)
+            elif is_named:
+                raise ShardsmithError(
+                    f"{file.path}: none of its columns ({', '.join(columns)}) names images that "
+                    "are in the source. Pass --image-column, and --images for their folder."
+                )
+        return found
+
+    def _mentions(self, file: File) -> bool:
+        """Whether the start of a file names an image. Any other file is none of our business."""
+        cells = {cell.strip() for cell in re.split(r'[,;|\t"\r\n]', self.tree.peek(file))}
+        if _CLASS_TABLE.fullmatch(file.name):  # its numbers could pass for the stems of images
+            cells = set(filter(has_image_extension, cells))
+        return any(cell and self._images.has(cell, file) for cell in cells)
+
+    def _with_roles(
+        self, file: File, split: str | None, columns: list[str], rows: list[TableRow]
+    ) -> _Manifest | None:
+        sample = {
+            column: {_text(row.cells.get(column)) for row in rows[:_SAMPLE_ROWS]} - {""}
+            for column in columns
+        }
+        paths = [column for column in columns if any(map(has_image_extension, sample[column]))]
+
+        def likelihood(column: str) -> tuple[bool, bool, bool, int]:
+            found = sum(self._images.has(value, file) for value in sample[column])
+            is_usual = IMAGE_COLUMN.fullmatch(plain(column)) or plain(column).endswith("id")
+            is_possible = bool(found and (is_usual or column in paths))
+            return is_possible, not mentions_masks(column), column in paths, found
+
+        if self.options.image_column:
+            image = named_column(columns, self.options.image_column, "--image-column", file.path)
+        elif not columns or not likelihood(image := max(columns, key=likelihood))[0]:
+            return None
+        others = [column for column in columns if column != image]
+        wanted = self.options.label_column
+        if wanted and (split != "test" or plain(wanted) in map(plain, others)):
+            target = named_column(others, wanted, "--label-column", file.path)
+            is_mask = target in paths or self.options.task == "segmentation"
+            label, mask = (None, target) if is_mask else (target, None)
+        else:
+            masks = [column for column in others if column in paths and mentions_masks(column)]
+            if len(masks) > 1:
+                raise ShardsmithError(
+                    f"{file.path}: {' and '.join(masks)} could each be the masks. "
+                    "Choose with --label-column."
+                )
+            label = label_column((column for column in others if column not in paths), file.path)
+            mask = masks[0] if masks else None
+        return _Manifest(file, split, columns, rows, image, label, mask)
+
+    def _examples(self, manifest: _Manifest, task: Task | None) -> list[Example]:
+        file, target = manifest.file, manifest.target(task)
+        others = [column for column in manifest.columns if column not in (manifest.image, target)]
+        splits = (c for c in others if is_split_column(c, (r.cells.get(c) for r in manifest.rows)))
+        split_column = next(splits, None)
+        features = feature_names(column for column in others if column != split_column)
+        examples = []
+        first_lines: dict[str, int] = {}
+        for line, cells, surplus in manifest.rows:
+            reference, answer = _text(cells.get(manifest.image)), _text(cells.get(target or ""))
+            example = Example(reference or f"{file.path}, line {line}", split=manifest.split)
+            examples.append(example)
+            try:
+                if surplus:
+                    raise ShardsmithError("has more cells than the header; quote any separators")
+                if split_column:
+                    example.split = read_split(cells.get(split_column))
+                example.image = image = self._images.find(reference, file, example.split)
+                example.id, example.split = (
+                    image.path,
+                    example.split or self._images.split_of(image),
+                )
+                key = f"{example.split}/{image.path}"
+                if first_lines.setdefault(key, line) != line:
+                    raise ShardsmithError(
+                        f"is also on line {first_lines[key]}; keep one row an image"
+                    )
+                if task and not answer:
+                    raise ShardsmithError(f"has nothing under {target or 'label'!r}; fill it in")
+                if task == "segmentation":
+                    example.mask = self._mask(answer, file, example)
+                elif task and isinstance(cells[target or ""], list | dict):
+                    raise ShardsmithError(f"has several labels, {answer}; give it one")
+                elif task:
+                    example.label = answer
+                example.columns = {name: _scalar(cells.get(c)) for c, name in features.items()}
+            except ShardsmithError as error:
+                example.fault = f"{error} ({file.path}, line {line})"
+        return examples
+
+    def _mask(self, reference: str, table: File, example: Example) -> File:
+        try:
+            mask = self._masks.find(reference, table, example.split)
+        except ShardsmithError as error:
+            raise ShardsmithError(f"its mask {reference} {error}") from error
+        if mask == example.image:
+            raise ShardsmithError("is its own mask; name the folders with --images and --masks")
+        return mask
+
+    def _settle_labels(self, examples: list[Example]) -> None:
+        labels = {example.label for example in examples if isinstance(example.label, str)}
+        ids = {label: as_id(label) for label in labels}
+        if None not in ids.values():
+            for example in examples:
+                example.label = ids.get(str(example.label))
+        elif self.options.classes is None:
+            spellings: dict[str, str] = {}
+            for label in sorted(labels):
+                if (other := spellings.setdefault(label.casefold(), label)) != label:
+                    raise ShardsmithError(
+                        f"The labels {other!r} and {label!r} differ only in letter case. Give "
+                        "--classes a list with one to join them, or with both to keep them apart."
+                    )
+
+
+def _type_text(examples: list[Example], path: str) -> None:
+    rows = [example.columns for example in examples if example.columns is not None]
+    for name in dict.fromkeys(name for row in rows for name in row):
+        values = typed_cells([_text(row.get(name)) for row in rows], f"{path}, column {name!r}")
+        for row, value in zip(rows, values, strict=True):
+            row[name] = value
+
+
+def _scalar(value: Any) -> Scalar:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else str(_scalar(value)).strip()
