@@ -1,6 +1,5 @@
 """`read`: a path to a `tf.data.Dataset`."""
 
-import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import tensorflow as tf
 
 from . import storage
 from .discovery import ShardFile, discover, list_shards
-from .errors import ShardsmithError
+from .errors import ShardsmithError, check_positive
 from .features import Feature
 from .framing import compression_name
 from .parsing import decode_dataset
@@ -97,12 +96,6 @@ def read(
     elif batch_size:
         records = records.batch(batch_size, drop_remainder)
     return records.prefetch(2) if batch_size else records
-
-
-def check_positive(**options: Any) -> None:
-    for name, value in options.items():
-        if value is not None and not (hasattr(value, "__index__") and operator.index(value) > 0):
-            raise ShardsmithError(f"{name} must be a whole number above 0, not {value!r}")
 
 
 def _check_worker(worker: tuple[int, int] | None) -> tuple[int, int]:

@@ -51,10 +51,8 @@ class Source:
         return [counted.get(s.uri) if s.records is None else s.records for s in self.shards]
 
     def check_sizes(self) -> None:
-        """Finds a missing or truncated shard before any record is read."""
         for shard in self.shards:
-            if problem := size_problem(shard):
-                raise ShardsmithError(f"{problem}; restore it or write the dataset again")
+            check_size(shard)
 
     @property
     def _declared(self) -> dict[str, Feature]:
@@ -83,14 +81,18 @@ class Source:
         return survey.features(), counted
 
 
-def size_problem(shard: ShardFile) -> str | None:
+def check_size(shard: ShardFile) -> None:
+    """Finds a missing or truncated shard without reading it."""
+    remedy = "restore it or write the dataset again"
     try:
         size = storage.file_size(shard.uri)
     except FileNotFoundError:
-        return f"{shard.uri} is missing"
+        raise ShardsmithError(f"{shard.uri} is missing; {remedy}") from None
     if shard.listed and size != shard.listed.size:
-        return f"{shard.uri} has {size:,} bytes where the manifest lists {shard.listed.size:,}"
-    return None
+        raise ShardsmithError(
+            f"{shard.uri} has {size:,} bytes where the manifest lists {shard.listed.size:,}; "
+            f"{remedy}"
+        )
 
 
 def shard_chunks(shard: ShardFile, buffer_size: int | None = None) -> Iterator[list[bytes]]:

@@ -40,6 +40,11 @@ class Stack:
             np.fromiter((row.ndim for row in rows), np.int64),
         )
 
+    @classmethod
+    def concat(cls, stacks: Sequence["Stack"]) -> "Stack":
+        fields = zip(*((s.values, s.counts, s.dims, s.ranks) for s in stacks), strict=True)
+        return stacks[0] if len(stacks) == 1 else cls(*map(np.concatenate, fields))
+
     def __len__(self) -> int:
         return len(self.counts)
 
@@ -100,6 +105,11 @@ def rows_of(batch: Any) -> list[Any]:
     if isinstance(batch, tf.RaggedTensor):
         return list(batch.numpy() if batch.ragged_rank == 1 else batch)
     return list(batch.numpy() if isinstance(batch, tf.Tensor) else batch)
+
+
+def size_of(array: np.ndarray) -> int:
+    """The bytes in an array of numbers or of bytes objects."""
+    return sum(map(len, array.flat)) if array.dtype == object else array.nbytes
 
 
 def count_rows(batch: Any) -> int:

@@ -1,0 +1,161 @@
+"""A `tf.data.Dataset` as batches, made by tf.data itself in a single pass."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+import tensorflow as tf
+
+from .batches import BATCH_BYTES, BATCH_ROWS, Batches, check_declared, fitted, follow
+from .errors import ShardsmithError
+from .features import Feature, Image, Mask, Ragged, Sparse, Tensor
+from .stacks import Parts, Stack, size_of
+from .structure import Path, describe
+from .tensors import shape_tuple
+
+T = TypeVar("T")
+
+# The size of strings and open shapes is unknown until they are read, and reading twice would lose
+# the rows of a one-shot generator. So tf.data makes short batches, which are then merged.
+_ROWS_OF_OPEN_SIZE, _ROWS_OF_PICTURES = 64, 8
+
+
+def dataset_length(dataset: tf.data.Dataset) -> int | None:
+    """The number of rows, if it is known. Refuses a dataset that never ends."""
+    if _is_endless(dataset):
+        raise ShardsmithError("the dataset is infinite; remove repeat(), or bound it with take(n)")
+    count = int(dataset.cardinality())
+    return count if count >= 0 else None
+
+
+def _is_endless(dataset: tf.data.Dataset) -> bool:
+    count = int(dataset.cardinality())
+    if count != tf.data.UNKNOWN_CARDINALITY:
+        return count == tf.data.INFINITE_CARDINALITY
+    # These steps hide the cardinality of their input, but never stop before it does.
+    steps = ("Filter", "FlatMap", "Interleave", "Unbatch", "Map", "Batch", "Shuffle", "Prefetch")
+    name = type(dataset).__name__
+    passes_on = any(step in name for step in steps) and "Directed" not in name
+    return passes_on and any(map(_is_endless, dataset._inputs()))
+
+
+def holds_strings(dataset: tf.data.Dataset) -> bool:
+    return dataset.element_spec == tf.TensorSpec([], tf.string)
+
+
+def strings_of(dataset: tf.data.Dataset) -> Iterator[bytes]:
+    for batch in dataset.batch(_ROWS_OF_OPEN_SIZE):
+        yield from batch.numpy()
+
+
+def dataset_batches(dataset: tf.data.Dataset, declared: Mapping[str, Feature]) -> Batches:
+    count = dataset_length(dataset)
+    structure, paths = describe(dataset.element_spec, lambda n: isinstance(n, Mapping | tuple))
+    specs = {name: follow(dataset.element_spec, path) for name, path in paths.items()}
+    specs = {k: v for k, v in specs.items() if v != tf.type_spec_from_value(None)}
+    check_declared(declared, specs)
+    features = {name: _feature(name, spec, declared.get(name)) for name, spec in specs.items()}
+    paths = {name: paths[name] for name in specs}
+    rows = _rows_at_once(specs.values(), features.values())
+    if all(isinstance(s, tf.TensorSpec) and s.shape.is_fully_defined() for s in specs.values()):
+        return Batches(features, structure, _fixed_batches(dataset, paths, rows), count)
+    return Batches(features, structure, _open_batches(dataset, paths, rows), count)
+
+
+def _fixed_batches(
+    dataset: tf.data.Dataset, paths: Mapping[str, Path], rows: int
+) -> Iterator[dict[str, Any]]:
+    short = (
+        [follow(batch, path).numpy() for path in paths.values()]
+        for batch in dataset.batch(rows).prefetch(1)
+    )
+    for group in _grouped(short, rows, lambda arrays: sum(map(size_of, arrays))):
+        columns = (Stack.of_array(np.concatenate(arrays)) for arrays in zip(*group, strict=True))
+        yield dict(zip(paths, columns, strict=True))
+
+
+def _open_batches(
+    dataset: tf.data.Dataset, paths: Mapping[str, Path], rows: int
+) -> Iterator[dict[str, Any]]:
+    @tf.autograph.experimental.do_not_convert
+    def flatten(*row: Any) -> dict[str, Any]:
+        element = row if type(dataset.element_spec) is tuple else row[0]
+        return {k: tuple(map(_flat, _parts(follow(element, path)))) for k, path in paths.items()}
+
+    def size(batch: dict[str, list[Stack]]) -> int:
+        return sum(size_of(stack.values) for stacks in batch.values() for stack in stacks)
+
+    short = (
+        {name: [_unpadded(*part) for part in parts] for name, parts in batch.items()}
+        for batch in dataset.map(flatten).padded_batch(rows).prefetch(1).as_numpy_iterator()
+    )
+    for group in _grouped(short, rows, size):
+        merged: dict[str, Any] = {}
+        for name, path in paths.items():
+            parts = tuple(map(Stack.concat, zip(*(batch[name] for batch in group), strict=True)))
+            is_sparse = isinstance(follow(dataset.element_spec, path), tf.SparseTensorSpec)
+            merged[name] = Parts(parts, is_sparse) if len(parts) > 1 else parts[0]
+        yield merged
+
+
+def _grouped(short: Iterable[T], rows: int, size: Callable[[T], int]) -> Iterator[list[T]]:
+    """Runs of short batches that together make a full one."""
+    group, total = [], 0
+    for batch in short:
+        group.append(batch)
+        total += size(batch)
+        if len(group) * rows >= BATCH_ROWS or total >= BATCH_BYTES:
+            yield group
+            group, total = [], 0
+    if group:
+        yield group
+
+
+def _feature(name: str, spec: tf.TypeSpec, declared: Feature | None) -> Feature:
+    if not isinstance(spec, tf.TensorSpec | tf.RaggedTensorSpec | tf.SparseTensorSpec):
+        raise ShardsmithError(
+            f"field {name!r} is a {type(spec).__name__}; map it to dense, ragged or sparse tensors"
+        )
+    shape = shape_tuple(spec.shape)
+    if declared:
+        return fitted(name, declared, spec.dtype.name, shape)
+    try:
+        if isinstance(spec, tf.RaggedTensorSpec):
+            rank, splits = spec.ragged_rank, spec.row_splits_dtype
+            return Ragged(spec.dtype, shape, ragged_rank=rank, row_splits_dtype=splits)
+        return (Sparse if isinstance(spec, tf.SparseTensorSpec) else Tensor)(spec.dtype, shape)
+    except ShardsmithError as error:
+        raise ShardsmithError(f"field {name!r}: {error}") from None
+
+
+def _rows_at_once(specs: Iterable[Any], features: Iterable[Feature]) -> int:
+    rows, size = BATCH_ROWS, 1
+    for spec, feature in zip(specs, features, strict=True):
+        size += (spec.shape.num_elements() or 0) * (spec.dtype.size or 8)
+        is_open = not spec.shape.is_fully_defined()
+        if isinstance(feature, Image | Mask) or (is_open and spec.shape.rank not in (1, 2)):
+            rows = min(rows, _ROWS_OF_PICTURES)
+        elif is_open or spec.dtype == tf.string:
+            rows = min(rows, _ROWS_OF_OPEN_SIZE)
+    return max(1, min(rows, BATCH_BYTES // size))
+
+
+def _parts(value: Any) -> list[tf.Tensor]:
+    if isinstance(value, tf.SparseTensor):
+        return [value.values, value.indices, value.dense_shape]
+    if isinstance(value, tf.RaggedTensor):
+        return [value.flat_values, *value.nested_row_lengths()]
+    return [value]
+
+
+def _flat(part: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """A tensor's values, and its rank followed by its shape."""
+    layout = tf.concat([[tf.cast(tf.rank(part), tf.int64)], tf.shape(part, tf.int64)], 0)
+    return tf.reshape(part, [-1]), layout
+
+
+def _unpadded(values: np.ndarray, layouts: np.ndarray) -> Stack:
+    ranks, dims = layouts[:, 0], layouts[:, 1:]
+    is_dim = np.arange(dims.shape[1]) < ranks[:, None]
+    counts = dims.prod(1, where=is_dim)
+    return Stack(values[np.arange(values.shape[1]) < counts[:, None]], counts, dims[is_dim], ranks)
