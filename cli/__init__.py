@@ -1,0 +1,5 @@
+"""The `shardsmith` command."""
+
+from .app import main
+
+__all__ = ["main"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import tensorflow as tf
 
 from .headers import (
+    ONE_FILE,
     by_format,
     bytes_at,
     gif_blocks_end,
@@ -14,10 +15,8 @@ from .headers import (
     require,
 )
 
-_SCALAR = [tf.TensorSpec([], tf.string)]
 
-
-@tf.function(input_signature=_SCALAR, autograph=False)
+@tf.function(input_signature=ONE_FILE, autograph=False)
 def decode_image(data: tf.Tensor) -> tf.Tensor:
     """An image file's bytes as upright RGB, uint8 `[H, W, 3]`.
 
@@ -30,7 +29,7 @@ def decode_image(data: tf.Tensor) -> tf.Tensor:
     return tf.cond(orientation > 1, lambda: _turn_upright(pixels, orientation), lambda: pixels)
 
 
-@tf.function(input_signature=_SCALAR, autograph=False)
+@tf.function(input_signature=ONE_FILE, autograph=False)
 def decode_mask(data: tf.Tensor) -> tf.Tensor:
     """A grey PNG of class ids as int32 `[H, W]`."""
     depth, colour_type = tf.unstack(bytes_at(data, 24, 2))
@@ -101,7 +100,16 @@ def _bmp(data: tf.Tensor) -> tf.Tensor:
 
 
 def _webp(data: tf.Tensor) -> tf.Tensor:
-    return tf.io.decode_image(data, expand_animations=False)[..., :3]
+    def with_alpha_flag() -> tf.Tensor:
+        # TensorFlow scrambles an animation's channels unless its header announces alpha.
+        return tf.strings.join(
+            [tf.strings.substr(data, 0, 20), b"\x12", tf.strings.substr(data, 21, -1)]
+        )
+
+    start = bytes_at(data, 15, 6)
+    animated = tf.equal(start[0], ord("X")) & tf.equal(start[5] // 2 % 2, 1)
+    file = tf.cond(animated, with_alpha_flag, lambda: data)
+    return tf.io.decode_image(file, expand_animations=False)[..., :3]
 
 
 def _turn_upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:

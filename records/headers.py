@@ -9,6 +9,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 MAX_PIXELS = 100_000_000
+ONE_FILE = [tf.TensorSpec([], tf.string)]
 _MAX_JPEG_SEGMENTS = 4096
 _ORIENTATION_TAG = 0x0112
 
@@ -58,6 +59,7 @@ def read_header(data: tf.Tensor) -> Header:
     return Header(image_format, tf.cast(height, tf.int32), tf.cast(width, tf.int32), orientation)
 
 
+@tf.function(input_signature=ONE_FILE, autograph=False)
 def upright_size(data: tf.Tensor) -> tf.Tensor:
     """Height and width, int32 `[2]`, of what `decode_image` returns."""
     _, height, width, orientation = read_header(data)

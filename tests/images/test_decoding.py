@@ -12,7 +12,6 @@ from shardsmith.records.headers import upright_size
 
 from ..pictures import encoded, noise
 
-size_of = tf.function(upright_size, input_signature=[tf.TensorSpec([], tf.string)])
 JPEG = encoded(noise(), "JPEG")
 
 
@@ -37,7 +36,7 @@ def tiff_block(orientation, order="<"):
 def assert_like_pillow(data, tolerance=0):
     expected = by_pillow(data)
     np.testing.assert_allclose(decode_image(data).numpy().astype(int), expected, atol=tolerance)
-    assert tuple(size_of(data).numpy()) == expected.shape[:2]
+    assert tuple(upright_size(data).numpy()) == expected.shape[:2]
 
 
 @pytest.mark.parametrize("order", "<>")

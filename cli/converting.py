@@ -1,0 +1,64 @@
+"""`shardsmith convert`."""
+
+from typing import Annotated, Any, Literal
+
+import pydantic
+import typer
+from rich.console import Console
+
+from ..pipelines.settings import Fit, Size
+from ..records.errors import ShardsmithError
+from ..records.sources.options import SourceOptions
+from .options import given, with_options
+
+
+@with_options(SourceOptions)
+def convert(
+    source: Annotated[str, typer.Argument(metavar="SRC", help="The dataset's folder or bucket.")],
+    destination: Annotated[str, typer.Argument(metavar="OUT", help="Where the records go.")],
+    resize: Annotated[
+        str | None, typer.Option(help="Store pixels at this size, losslessly: N or HEIGHTxWIDTH.")
+    ] = None,
+    fit: Annotated[
+        Fit, typer.Option(help="How --resize brings an image to that size.")
+    ] = "stretch",
+    compression: Annotated[
+        Literal["gzip", "zlib"] | None,
+        typer.Option(case_sensitive=False, help="Compress the shards; JPEG and PNG gain nothing."),
+    ] = None,
+    shard_mb: Annotated[float, typer.Option(min=0.001, help="The size of a shard.")] = 128,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace records in OUT.")] = False,
+    beam_args: Annotated[
+        list[str] | None,
+        typer.Option("--beam-arg", help="An option for Beam, as --beam-arg=--runner=NAME."),
+    ] = None,
+    **options: Any,
+) -> None:
+    """Convert a dataset to records."""
+    import apache_beam as beam
+
+    from ..records.beam import local_beam_args
+    from ..records.conversion import write_records
+    from ..records.geometry import Geometry
+    from ..records.sources.discovery import discover
+
+    try:
+        geometry = (
+            Geometry(pydantic.TypeAdapter(Size).validate_python(resize), fit) if resize else None
+        )
+    except pydantic.ValidationError as error:
+        raise ShardsmithError(f"--resize cannot be {resize!r}; give N or HEIGHTxWIDTH.") from error
+    found = discover(source, SourceOptions(**given(options)))
+    print(*found.describe(), sep="\n")
+    with Console(stderr=True).status("Converting"):
+        manifest = write_records(
+            found,
+            destination,
+            make_pipeline=lambda: beam.Pipeline(argv=local_beam_args(beam_args or ())),
+            resize=geometry,
+            compression=compression,
+            shard_bytes=int(shard_mb * 2**20),
+            overwrite=overwrite,
+        )
+    counts = ", ".join(f"{name} {split.count:,}" for name, split in manifest.splits.items())
+    print(*manifest.notes["conclusions"], f"Wrote {counts} to {destination}", sep="\n")

@@ -1,0 +1,107 @@
+"""Turns the fields of an options model into flags, and a TOML file into their defaults."""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+import tomllib
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from ..records.sources.options import SourceOptions
+
+Command = Callable[..., None]
+_REPEATED = {"beam_args": "--beam-arg"}
+_TEXT = {"size", "normalize"}  # the model parses these itself
+
+
+def with_options(model: type[BaseModel]) -> Callable[[Command], Command]:
+    """Gives a command `--config` and a flag for each field, which arrive in its `**options`."""
+
+    def decorate(command: Command) -> Command:
+        own = inspect.signature(command, eval_str=True).parameters.values()
+        fields = sorted(model.model_fields.items(), key=lambda item: _rank(item[0]))
+        config = typer.Option(
+            help="A TOML file that holds any of these options.",
+            is_eager=True,
+            callback=_load_config,
+            exists=True,
+            dir_okay=False,
+        )
+        parameters = [
+            *(parameter for parameter in own if parameter.kind != parameter.VAR_KEYWORD),
+            _parameter("config", Annotated[Path | None, config]),
+            *(_flag(name, field) for name, field in fields),
+        ]
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {p.name: p.annotation for p in parameters}
+        return command
+
+    return decorate
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user set, by flag or by file."""
+    return {k: v for k, v in options.items() if v not in (None, [], ()) and k != "config"}
+
+
+def _rank(name: str) -> tuple[bool, bool]:
+    return name not in ("data", "dataset"), name in SourceOptions.model_fields
+
+
+def _parameter(name: str, annotation: Any) -> inspect.Parameter:
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
+    kind: Any = list[str] if name in _REPEATED else str if name in _TEXT else field.annotation
+    default = "" if field.default in (None, ()) else f"  [default: {_as_text(field.default)}]"
+    option = typer.Option(
+        *([_REPEATED[name]] if name in _REPEATED else []),
+        help=f"{field.description}{default}",
+        show_default=False,
+    )
+    return _parameter(name, Annotated[typing.Optional[kind], option])  # noqa: UP045
+
+
+def _as_text(value: Any) -> str:
+    if not isinstance(value, list | tuple):
+        return str(value)
+    nested = any(isinstance(item, list) for item in value)
+    return ("/" if nested else ",").join(map(_as_text, value))
+
+
+def _load_config(context: typer.Context, path: Path | None) -> None:
+    """Top-level keys serve every command; a table such as `[run]` serves one."""
+    if path is None:
+        return
+    try:
+        config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise typer.BadParameter(f"{path} is not UTF-8 TOML: {error}") from error
+    commands = context.find_root().command.commands  # type: ignore[attr-defined]
+    known = {p.name: p.name for command in commands.values() for p in command.params}
+    known |= {flag[2:].replace("-", "_"): name for name, flag in _REPEATED.items()}
+    shared = {key: value for key, value in config.items() if key not in commands}
+    defaults = {}
+    for key, value in [*shared.items(), *config.get(context.command.name or "", {}).items()]:
+        name = known.get(key.lower().replace("-", "_"))
+        if name is None:
+            near = "".join(
+                f"; did you mean {n!r}?" for n in difflib.get_close_matches(key, known, 1)
+            )
+            raise typer.BadParameter(f"{path}: there is no option {key!r}{near}")
+        repeated = any(p.name == name and p.multiple for p in context.command.params)
+        if repeated:
+            defaults[name] = value if isinstance(value, list) else [value]
+        else:
+            defaults[name] = _as_text(value)
+    context.default_map = defaults

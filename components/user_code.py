@@ -1,0 +1,46 @@
+"""Users' functions, which cross the TFX boundary as dotted paths."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import pkgutil
+from collections.abc import Callable
+from typing import Any
+
+from ..records.errors import ShardsmithError
+
+UserFunction = str | Callable[..., Any]
+
+
+def dotted_path(function: UserFunction) -> str:
+    if isinstance(function, str):
+        return function
+    if "<" in function.__qualname__:
+        raise ShardsmithError(
+            f"{function.__qualname__} cannot be imported by name; define it with `def` at the top "
+            "level of a module."
+        )
+    return f"{function.__module__}.{function.__qualname__}"
+
+
+def load(path: str) -> Callable[..., Any]:
+    try:
+        function = pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ShardsmithError(
+            f"Cannot import {path!r} ({error}); give it as package.module.function, with the "
+            "module installed or in the working directory."
+        ) from error
+    if not callable(function):
+        raise ShardsmithError(f"{path!r} is not a function; give it as package.module.function.")
+    return function
+
+
+def source_hash(path: str) -> str:
+    """Changes when the function's module is edited. TFX's cache sees only the function's name."""
+    function = inspect.unwrap(load(path))
+    module = inspect.getmodule(function)
+    # A notebook is a module without a file.
+    source = inspect.getsource(module if module and hasattr(module, "__file__") else function)
+    return hashlib.sha256(source.encode()).hexdigest()

@@ -1,0 +1,102 @@
+"""Drives LocalDagRunner, and reads from ML Metadata what each step did."""
+
+from __future__ import annotations
+
+import copy
+import datetime
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import ml_metadata as mlmd
+from ml_metadata.proto import metadata_store_pb2
+from tfx import v1 as tfx
+from tfx.dsl.compiler import compiler, constants
+from tfx.orchestration.portable import runtime_parameter_utils
+from tfx.proto.orchestration import pipeline_pb2
+
+from ..records.errors import ShardsmithError
+from ..records.manifest import Manifest
+from .pipeline import create_pipeline
+from .settings import Settings
+
+
+@dataclass(frozen=True)
+class Step:
+    seconds: float
+    cached: bool
+    outputs: dict[str, metadata_store_pb2.Artifact]
+
+
+def run_steps(
+    settings: Settings, folder: Path, say: Callable[[str], None], on_start: Callable[[str], None]
+) -> dict[str, Step]:
+    pipeline = create_pipeline(
+        settings,
+        pipeline_root=str(folder / "pipeline"),
+        serving_dir=str(folder / "serving_model"),
+        metadata_path=str(folder / "metadata.sqlite"),
+    )
+    definition = compiler.Compiler().compile(pipeline)
+    run_id = {constants.PIPELINE_RUN_ID_PARAMETER_NAME: datetime.datetime.now().isoformat()}
+    runtime_parameter_utils.substitute_runtime_parameter(definition, run_id)
+    store = mlmd.MetadataStore(pipeline.metadata_connection_config)
+    steps = {}
+    for node in definition.nodes:
+        name = node.pipeline_node.node_info.id
+        on_start(name)
+        step = _run_node(definition, node, store)
+        if name == "Baseline":  # a look-up, not a step
+            continue
+        if name == "Pusher" and step.cached and _is_superseded(step.outputs["pushed_model"]):
+            node.pipeline_node.execution_options.caching_options.enable_cache = False
+            step = _run_node(definition, node, store)
+        steps[name] = step
+        say(f"  {name:<18}" + ("  cached" if step.cached else f"{step.seconds:6.1f} s"))
+        if "examples" in step.outputs:
+            _review(Manifest.load(step.outputs["examples"].uri), say)
+    return steps
+
+
+def _run_node(
+    definition: pipeline_pb2.Pipeline,
+    node: pipeline_pb2.Pipeline.PipelineOrNode,
+    store: mlmd.MetadataStore,
+) -> Step:
+    """LocalDagRunner has no hooks between steps, so it is given one step of the run at a time."""
+    single = copy.deepcopy(definition)
+    del single.nodes[:]
+    single.nodes.append(node)
+    started = time.monotonic()
+    tfx.orchestration.LocalDagRunner().run_with_ir(single)
+    seconds = time.monotonic() - started
+    name = f"{definition.pipeline_info.id}.{node.pipeline_node.node_info.id}"
+    context = store.get_context_by_type_and_name("node", name)
+    execution = max(store.get_executions_by_context(context.id), key=lambda found: found.id)
+    outputs = {
+        event.path.steps[0].key: store.get_artifacts_by_id([event.artifact_id])[0]
+        for event in store.get_events_by_execution_ids([execution.id])
+        if event.type == event.OUTPUT
+    }
+    return Step(seconds, execution.last_known_state == execution.CACHED, outputs)
+
+
+def _review(manifest: Manifest, say: Callable[[str], None]) -> None:
+    for line in manifest.notes.get("conclusions", []):
+        say(f"    {line}")
+    for split in ("train", "eval"):
+        if split not in manifest.splits or not manifest.splits[split].count:
+            raise ShardsmithError(
+                f"The pipeline needs examples in the split {split!r}, and the dataset has only "
+                f"{', '.join(manifest.splits)}. Add that split, or let --eval-fraction cut eval "
+                "from train."
+            )
+
+
+def _is_superseded(push: metadata_store_pb2.Artifact) -> bool:
+    """Whether a push from the cache has since been deleted, or is no longer the one served."""
+    if not push.custom_properties["pushed"].int_value:
+        return False
+    destination = Path(push.custom_properties["pushed_destination"].string_value)
+    return destination != max(destination.parent.glob("[0-9]*"), default=None)

@@ -1,0 +1,139 @@
+"""The one pipeline definition, for every runner."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfx import v1 as tfx
+
+from ..components import (
+    DatasetExampleGen,
+    ImageExampleGen,
+    ImageTransform,
+    Recipe,
+    SkewValidator,
+    user_code,
+)
+from ..records import storage
+from ..records.beam import local_beam_args
+from ..records.errors import ShardsmithError
+from ..records.sources.class_lists import parse_class_list
+from ..records.sources.options import SourceOptions
+from . import trainer as builtin_trainer
+from .baseline import LastPushedModelStrategy
+from .evaluation import eval_config
+from .settings import Settings, TrainingOptions, part
+
+PIPELINE_NAME = "shardsmith"
+_SHIPS_CODE = ("--sdk_container_image", "--extra_package", "--setup_file", "--requirements_file")
+
+
+def create_pipeline(
+    settings: Settings, *, pipeline_root: str, serving_dir: str, metadata_path: str | None = None
+) -> tfx.dsl.Pipeline:
+    """From `settings.data` to a model pushed under `serving_dir`.
+
+    With `metadata_path`, an SQLite file, the pipeline is for LocalDagRunner, and its Evaluator also
+    compares with the last pushed model.
+    """
+    source = _example_gen(settings)
+    examples, schema = source.outputs["examples"], source.outputs["schema"]
+    statistics = tfx.components.StatisticsGen(examples=examples, schema=schema)
+    validator = tfx.components.ExampleValidator(statistics.outputs["statistics"], schema)
+    transform = ImageTransform(
+        examples=examples,
+        schema=schema,
+        recipe=recipe_of(settings),
+        store=settings.store,
+        preprocessing_fn=settings.preprocessing_fn,
+    )
+    graph = transform.outputs["transform_graph"]
+    transformed = transform.outputs.get("transformed_examples")
+    trainer = _trainer(settings, transformed or examples, graph)
+    model = trainer.outputs["model"]
+    skew = SkewValidator(
+        model=model, examples=examples, transform_graph=graph, transformed_examples=transformed
+    )
+    steps = [source, statistics, validator, transform, trainer, skew]
+
+    blessing = None
+    if settings.task != "detection":  # boxes are scored by the user's own Trainer module
+        baseline = _baseline(model) if metadata_path else None
+        evaluator = tfx.components.Evaluator(
+            examples=examples,
+            model=model,
+            baseline_model=baseline.outputs["model"] if baseline else None,
+            eval_config=eval_config(settings),
+        )
+        blessing = evaluator.outputs["blessing"]
+        steps += [baseline, evaluator] if baseline else [evaluator]
+
+    destination = tfx.proto.PushDestination(filesystem={"base_directory": serving_dir})
+    pusher = tfx.components.Pusher(
+        model=model,
+        model_blessing=blessing,
+        infra_blessing=skew.outputs["blessing"],
+        push_destination=destination,
+    )
+    return tfx.dsl.Pipeline(
+        pipeline_name=PIPELINE_NAME,
+        pipeline_root=pipeline_root,
+        components=[*steps, pusher],
+        enable_cache=True,
+        beam_pipeline_args=beam_args(settings.beam_args),
+        metadata_connection_config=(
+            tfx.orchestration.metadata.sqlite_metadata_connection_config(metadata_path)
+            if metadata_path
+            else None
+        ),
+    )
+
+
+def recipe_of(settings: Settings) -> Recipe:
+    layout: Any = {"last": "HWC", "first": "CHW"}[settings.channels]
+    return Recipe(size=settings.size, fit=settings.fit, normalize=settings.normalize, layout=layout)
+
+
+def beam_args(given: tuple[str, ...] = ()) -> list[str]:
+    # Stock components batch up to 1,000 records by default, however large they are.
+    args = [*local_beam_args(list(given)), "--tfxio_use_byte_size_batching"]
+    if "--runner=FnApiRunner" in args and not any(arg.startswith(_SHIPS_CODE) for arg in args):
+        # Otherwise every step first builds an sdist of TFX for remote workers.
+        args.append("--sdk_container_image=unused")
+    return args
+
+
+def _example_gen(settings: Settings) -> Any:
+    if bool(settings.data) == bool(settings.dataset):
+        raise ShardsmithError("Give the dataset with --data or with --dataset, and not both.")
+    if settings.dataset:
+        names: tuple[str, ...] = ()
+        if settings.classes:
+            text = storage.read_bytes(settings.classes).decode("utf-8-sig")
+            names = parse_class_list(text, settings.classes).names
+        return DatasetExampleGen(settings.dataset, classes=names, ignore_id=settings.ignore_id)
+    return ImageExampleGen(input_base=settings.data, **part(settings, SourceOptions))
+
+
+def _trainer(settings: Settings, examples: Any, graph: Any) -> tfx.components.Trainer:
+    functions = [path for path in (settings.model, settings.trainer) if path]
+    return tfx.components.Trainer(
+        examples=examples,
+        transform_graph=graph,
+        run_fn=settings.trainer or user_code.dotted_path(builtin_trainer.run_fn),
+        train_args=tfx.proto.TrainArgs(num_steps=settings.steps),
+        custom_config={
+            "options": part(settings, TrainingOptions),
+            "code": [user_code.source_hash(path) for path in functions],
+        },
+    )
+
+
+def _baseline(candidate: Any) -> tfx.dsl.Resolver:
+    artifacts = tfx.types.standard_artifacts
+    return tfx.dsl.Resolver(
+        strategy_class=LastPushedModelStrategy,
+        candidate=candidate,
+        model=tfx.dsl.Channel(type=artifacts.Model),
+        pushed=tfx.dsl.Channel(type=artifacts.PushedModel),
+    ).with_id("Baseline")
