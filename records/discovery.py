@@ -155,11 +155,16 @@ def _of_tfds(root: str, paths: list[str]) -> Layout | None:
 
 def _sniffed(uri: str, named: bool = False) -> ShardFile | None:
     """The file as a shard, judged by its content; None for a stray file."""
+    named = named or bool(_SHARD_NAME.search(uri))
+    if not storage.is_file(uri):
+        if named:
+            raise ShardsmithError(f"{uri} is a link to a missing file; restore it or remove it")
+        return None
     size = storage.file_size(uri)
     is_records, compression = sniff(storage.read_bytes(uri, 0, min(size, 8192)) if size else b"")
     if is_records:
         return ShardFile(uri, compression)
-    if not named and not _SHARD_NAME.search(uri):
+    if not named:
         return None
     if size:
         raise ShardsmithError(

@@ -1,7 +1,8 @@
 """A `tf.data.Dataset` as batches, made by tf.data itself in a single pass."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -12,8 +13,6 @@ from .features import Feature, Image, Mask, Ragged, Sparse, Tensor
 from .stacks import Parts, Stack, size_of
 from .structure import Path, describe
 from .tensors import shape_tuple
-
-T = TypeVar("T")
 
 # The size of strings and open shapes is unknown until they are read, and reading twice would lose
 # the rows of a one-shot generator. So tf.data makes short batches, which are then merged.
@@ -65,13 +64,41 @@ def dataset_batches(dataset: tf.data.Dataset, declared: Mapping[str, Feature]) -
 def _fixed_batches(
     dataset: tf.data.Dataset, paths: Mapping[str, Path], rows: int
 ) -> Iterator[dict[str, Any]]:
-    short = (
-        [follow(batch, path).numpy() for path in paths.values()]
-        for batch in dataset.batch(rows).prefetch(1)
-    )
-    for group in _grouped(short, rows, lambda arrays: sum(map(size_of, arrays))):
-        columns = (Stack.of_array(np.concatenate(arrays)) for arrays in zip(*group, strict=True))
-        yield dict(zip(paths, columns, strict=True))
+    iterator = iter(dataset.batch(rows))
+    specs = [follow(dataset.element_spec, path) for path in paths.values()]
+
+    def append(count: Any, size: Any, _: Any, arrays: list[Any]) -> tuple[Any, ...]:
+        def appended() -> tuple[Any, ...]:
+            columns = [follow(short.get_value(), path) for path in paths.values()]
+            strings = (column for column in columns if column.dtype == tf.string)
+            added = sum(tf.reduce_sum(tf.cast(tf.strings.length(s), tf.int64)) for s in strings)
+            grown = [array.write(count, c) for array, c in zip(arrays, columns, strict=True)]
+            return count + 1, size + added + fixed_bytes, tf.constant(False), grown
+
+        short = iterator.get_next_as_optional()
+        return tf.cond(
+            short.has_value(), appended, lambda: (count, size, tf.constant(True), arrays)
+        )
+
+    def has_room(count: Any, size: Any, ended: Any, _: Any) -> tf.Tensor:
+        return ~ended & (count * rows < BATCH_ROWS) & (size < BATCH_BYTES)
+
+    # Merging in a graph keeps this off the interpreter, which is busy encoding the last batch.
+    @tf.function(autograph=False)
+    def pull() -> list[tf.Tensor]:
+        arrays = [
+            tf.TensorArray(s.dtype, 0, True, infer_shape=False, element_shape=[None, *s.shape])
+            for s in specs
+        ]
+        start = (0, tf.constant(0, tf.int64), False, arrays)
+        return [array.concat() for array in tf.while_loop(has_room, append, start)[-1]]
+
+    fixed_bytes = rows * sum(spec.shape.num_elements() * spec.dtype.size for spec in specs)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(pull)
+        while len((columns := coming.result())[0]):
+            coming = pool.submit(pull)
+            yield {k: Stack.of_array(v.numpy()) for k, v in zip(paths, columns, strict=True)}
 
 
 def _open_batches(
@@ -82,33 +109,23 @@ def _open_batches(
         element = row if type(dataset.element_spec) is tuple else row[0]
         return {k: tuple(map(_flat, _parts(follow(element, path)))) for k, path in paths.items()}
 
-    def size(batch: dict[str, list[Stack]]) -> int:
-        return sum(size_of(stack.values) for stacks in batch.values() for stack in stacks)
-
-    short = (
-        {name: [_unpadded(*part) for part in parts] for name, parts in batch.items()}
-        for batch in dataset.map(flatten).padded_batch(rows).prefetch(1).as_numpy_iterator()
-    )
-    for group in _grouped(short, rows, size):
-        merged: dict[str, Any] = {}
+    def merged() -> dict[str, Any]:
+        columns: dict[str, Any] = {}
         for name, path in paths.items():
             parts = tuple(map(Stack.concat, zip(*(batch[name] for batch in group), strict=True)))
             is_sparse = isinstance(follow(dataset.element_spec, path), tf.SparseTensorSpec)
-            merged[name] = Parts(parts, is_sparse) if len(parts) > 1 else parts[0]
-        yield merged
+            columns[name] = Parts(parts, is_sparse) if len(parts) > 1 else parts[0]
+        return columns
 
-
-def _grouped(short: Iterable[T], rows: int, size: Callable[[T], int]) -> Iterator[list[T]]:
-    """Runs of short batches that together make a full one."""
-    group, total = [], 0
-    for batch in short:
-        group.append(batch)
-        total += size(batch)
-        if len(group) * rows >= BATCH_ROWS or total >= BATCH_BYTES:
-            yield group
-            group, total = [], 0
+    group, size = [], 0
+    for short in dataset.map(flatten).padded_batch(rows).prefetch(1).as_numpy_iterator():
+        group.append({name: [_unpadded(*part) for part in parts] for name, parts in short.items()})
+        size += sum(size_of(stack.values) for stacks in group[-1].values() for stack in stacks)
+        if len(group) * rows >= BATCH_ROWS or size >= BATCH_BYTES:
+            yield merged()
+            group, size = [], 0
     if group:
-        yield group
+        yield merged()
 
 
 def _feature(name: str, spec: tf.TypeSpec, declared: Feature | None) -> Feature:
@@ -148,14 +165,14 @@ def _parts(value: Any) -> list[tf.Tensor]:
     return [value]
 
 
-def _flat(part: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """A tensor's values, and its rank followed by its shape."""
-    layout = tf.concat([[tf.cast(tf.rank(part), tf.int64)], tf.shape(part, tf.int64)], 0)
-    return tf.reshape(part, [-1]), layout
+def _flat(part: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    """A tensor's values, its shape, and if that varies its rank. Each op here runs once a row."""
+    values = part if part.shape.rank == 1 else tf.reshape(part, [-1])
+    return values, tf.shape(part, tf.int64), *([tf.rank(part)] if part.shape.rank is None else [])
 
 
-def _unpadded(values: np.ndarray, layouts: np.ndarray) -> Stack:
-    ranks, dims = layouts[:, 0], layouts[:, 1:]
+def _unpadded(values: np.ndarray, dims: np.ndarray, ranks: np.ndarray | None = None) -> Stack:
+    ranks = np.full(len(dims), dims.shape[1]) if ranks is None else ranks.astype(np.int64)
     is_dim = np.arange(dims.shape[1]) < ranks[:, None]
     counts = dims.prod(1, where=is_dim)
     return Stack(values[np.arange(values.shape[1]) < counts[:, None]], counts, dims[is_dim], ranks)

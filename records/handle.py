@@ -3,8 +3,8 @@
 import io
 import operator
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import chain, islice
+from functools import cached_property, partial
+from itertools import chain, islice, starmap
 from typing import Any
 
 import numpy as np
@@ -82,7 +82,7 @@ class Records:
         samples = {
             source.split: (
                 source.features,
-                (_fields(source, *found) for found in islice(_records(source), count)),
+                starmap(partial(_fields, source), islice(_records(source), count)),
             )
             for source in self._sources
         }

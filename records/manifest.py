@@ -14,6 +14,9 @@ MANIFEST = "manifest.json"
 FORMAT, VERSION = "shardsmith", 1
 MAX_MANIFEST_BYTES = 64 << 20
 
+_MARK = re.compile(rb'"format":\s*"shardsmith"')
+_OUR_SHARD = re.compile(r"Split-[^/]+/data-\d{5,}-of-\d{5,}\.tfrecord(\.gz|\.zlib)?")
+
 
 @dataclass(frozen=True)
 class Shard:
@@ -133,21 +136,18 @@ class Manifest:
             return None
         if storage.file_size(file) > MAX_MANIFEST_BYTES:
             raise ShardsmithError(f"{file} is over the limit of 64 MiB for a manifest")
+        text = storage.read_bytes(file)
+        # A damaged manifest may have lost its mark, and its shards must not pass as foreign.
+        if not _MARK.search(text) and not any(map(_OUR_SHARD.fullmatch, storage.list_files(uri))):
+            return None
         try:
-            data = json.loads(storage.read_bytes(file))
-            ours = isinstance(data, dict) and data.get("format") == FORMAT
-            if ours or any(map(_OUR_SHARD.fullmatch, storage.list_files(uri))):
-                return cls.from_json(data)
+            return cls.from_json(json.loads(text))
         except ShardsmithError as error:
             raise ShardsmithError(f"{file}: {error}") from None
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise ShardsmithError(
                 f"{file} is damaged ({error!r:.200}); restore it, or remove the folder"
             ) from None
-        return None
-
-
-_OUR_SHARD = re.compile(r"Split-[^/]+/data-\d{5,}-of-\d{5,}\.tfrecord(\.gz|\.zlib)?")
 
 
 def shard_path(split: str, index: int, count: int, compression: str | None) -> str:

@@ -11,14 +11,15 @@ from .errors import ShardsmithError, check_positive
 from .features import Feature
 from .framing import compression_name
 from .parsing import decode_dataset
-from .shards import from_chunks
+from .shards import from_chunks, local_records
 from .source import Source, shard_chunks
 from .survey import check_records, located
 from .wire import RowError
 
 __all__ = ["list_shards", "read"]
 
-_SHUFFLE_BYTES, _SHUFFLE_RECORDS = 256 << 20, 100_000
+_SHUFFLE_BYTES, _PARSE_BYTES = 256 << 20, 512 << 10
+_OVERHEAD_BYTES = 2048  # Counted for each record, which also bounds how many tiny ones are held.
 
 
 def read(
@@ -69,7 +70,8 @@ def read(
 
     # Parsing passes over keys that it was not told of, so unlisted records are checked first.
     checked = chosen if layout.manifest is None or features else {}
-    open_shard = _opener(source.shards, buffer_size, checked, closed=select is None)
+    closed = layout.manifest is None and select is None
+    open_shard = _opener(source.shards, buffer_size, checked, closed)
     indices, counts = range(len(source.shards)), source.known_counts(sample=not raw)
     index, workers = _check_worker(worker)
     by_file = len(indices) >= workers
@@ -89,13 +91,29 @@ def read(
     if not by_file:
         records = records.shard(workers, index)
     if shuffle:
-        records = records.shuffle(_buffer(source.shards) if shuffle is True else shuffle, seed)
-    if chosen:
-        structure = source.structure if select is None else None
-        records = decode_dataset(records, chosen, structure, batch_size, drop_remainder)
-    elif batch_size:
-        records = records.batch(batch_size, drop_remainder)
-    return records.prefetch(2) if batch_size else records
+        size = _fitting(source.shards, _SHUFFLE_BYTES) if shuffle is True else shuffle
+        records = records.shuffle(size, seed)
+    structure = source.structure if select is None else None
+    if not chosen:
+        return records.batch(batch_size, drop_remainder) if batch_size else records
+    if batch_size:
+        return decode_dataset(records, chosen, structure, batch_size, drop_remainder).prefetch(2)
+    if all(map(_is_fixed, chosen.values())):
+        # Parsing a batch costs little more than parsing one record.
+        size = _fitting(source.shards, _PARSE_BYTES)
+        rows = decode_dataset(records, chosen, structure, size, False).unbatch()
+        count = records.cardinality()
+        return rows.apply(tf.data.experimental.assert_cardinality(count)) if count >= 0 else rows
+    return decode_dataset(records, chosen, structure, None, False)
+
+
+def _is_fixed(feature: Feature) -> bool:
+    spec = feature.element_spec
+    return (
+        feature.decodes_batches
+        and isinstance(spec, tf.TensorSpec)
+        and spec.shape.is_fully_defined()
+    )
 
 
 def _check_worker(worker: tuple[int, int] | None) -> tuple[int, int]:
@@ -132,9 +150,7 @@ def _opener(
     """A function from a shard's position to its records."""
     if not checked and shards and all(s.listed and storage.is_local(s.uri) for s in shards):
         uris = tf.constant([shard.uri for shard in shards])
-        return lambda index: tf.data.TFRecordDataset(
-            uris[index], shards[0].compression, buffer_size
-        )
+        return lambda index: local_records(uris[index], shards[0].compression, buffer_size)
 
     def generate(index: int) -> Iterator[list[bytes]]:
         shard, first = shards[index], 0
@@ -150,8 +166,7 @@ def _opener(
     return lambda index: from_chunks(generate, index)
 
 
-def _buffer(shards: list[ShardFile]) -> int:
-    """A shuffle buffer that stays within its memory, judged by the first records."""
+def _fitting(shards: list[ShardFile], memory: int) -> int:
+    """How many records fit in `memory` bytes, judged by the first of them."""
     sample = next((chunk for shard in shards for chunk in shard_chunks(shard)), [b""])
-    size = 1 + sum(map(len, sample)) // len(sample)
-    return max(2, min(_SHUFFLE_RECORDS, _SHUFFLE_BYTES // size))
+    return 1 + memory // (_OVERHEAD_BYTES + sum(map(len, sample)) // len(sample))

@@ -4,6 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -56,20 +57,22 @@ def write_shards(
     shard_uri: Callable[[int], str],
     *,
     compression: str | None = None,
-    shard_size: int = DEFAULT_SHARD_BYTES,
+    shard_bytes: int = DEFAULT_SHARD_BYTES,
+    shard_rows: int | None = None,
 ) -> list[Shard]:
     """Streams records to `shard_uri(0)`, `shard_uri(1)` and so on; at least to the first.
 
-    A shard holds at most `shard_size` bytes before compression, or else a single record.
+    A shard holds at most `shard_bytes` bytes before compression, or else a single record, and
+    at most `shard_rows` records.
     """
     stream = iter(records)
     waiting: list[bytes] = []
 
     def fill() -> Iterator[bytes]:
         size = 0
-        for record in chain([waiting.pop()] if waiting else [], stream):
+        for count, record in enumerate(chain([waiting.pop()] if waiting else [], stream)):
             framed = len(record) + OVERHEAD_BYTES
-            if size and size + framed > shard_size:
+            if count and (size + framed > shard_bytes or count == shard_rows):
                 waiting.append(record)
                 return
             size += framed
@@ -87,8 +90,16 @@ def shard_records(
     """The serialized records of one file, in order."""
     uri, compression = storage.absolute(uri), compression_name(compression)
     if storage.is_local(uri):
-        return tf.data.TFRecordDataset(uri, compression, buffer_size)
+        return local_records(uri, compression, buffer_size)
     return from_chunks(lambda: chunks(iter_records(uri, compression, buffer_size)))
+
+
+def local_records(path: Any, compression: str | None, buffer_size: int | None) -> tf.data.Dataset:
+    """TensorFlow's own reader, without the step that `tf.data.TFRecordDataset` wraps it in."""
+    reader = tf.raw_ops.TFRecordDataset(
+        filenames=path, compression_type=compression or "", buffer_size=buffer_size or 1 << 18
+    )
+    return tf.data.experimental.from_variant(reader, tf.TensorSpec([], tf.string))
 
 
 def from_chunks(

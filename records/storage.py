@@ -68,8 +68,26 @@ def list_files(uri: Uri) -> list[str]:
     """The sorted, relative paths of all files under a folder; none if it does not exist."""
     fs, path = locate(uri)
     prefix = path.rstrip("/") + "/"
-    found = (name for name in fs.find(path) if name.startswith(prefix) and not name.endswith("/"))
+    names = _walk(path) if is_local(uri) else fs.find(path)
+    found = (name for name in names if name.startswith(prefix) and not name.endswith("/"))
     return sorted(name.removeprefix(prefix) for name in found)
+
+
+def _walk(root: str) -> Iterator[str]:
+    """Local files. Unlike fsspec it follows links to folders, entering each folder once."""
+    seen = set()
+    for folder, folders, names in os.walk(root, onerror=_raise_if_denied, followlinks=True):
+        if os.path.realpath(folder) in seen:
+            folders.clear()
+            continue
+        seen.add(os.path.realpath(folder))
+        folders.sort()
+        yield from (os.path.join(folder, name) for name in names)
+
+
+def _raise_if_denied(error: OSError) -> None:
+    if isinstance(error, PermissionError):
+        raise ShardsmithError(f"{error.filename} cannot be listed; grant access to it") from error
 
 
 def open_file(uri: Uri) -> IO[bytes]:

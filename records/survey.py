@@ -14,7 +14,7 @@ from .errors import ShardsmithError
 from .features import Boxes, Feature, Tensor, parse_spec
 from .specs import Steps
 from .tensors import shape_tuple
-from .wire import RowError
+from .wire import MAX_RECORD_BYTES, RowError
 
 _LISTS = "##feature_lists##"
 _DTYPES = {pa.int64(): "int64", pa.float32(): "float32", pa.large_binary(): "string"}
@@ -65,7 +65,7 @@ def are_examples(records: Sequence[bytes]) -> bool:
     """Whether the first of `records` that is not empty is an Example with some feature."""
     first = next((record for record in records if len(record) > 2), b"")
     try:
-        return bool(_decode([first]))
+        return len(first) <= MAX_RECORD_BYTES and bool(_decode([first]))
     except (RuntimeError, UnicodeDecodeError):
         return False
 
@@ -93,7 +93,7 @@ class Survey:
                 counts.update((int(column.counts.min()), int(column.counts.max())))
                 if column.dtype and self._dtypes.setdefault(key, column.dtype) != column.dtype:
                     raise RowError(
-                        start + np.argmax(column.counts >= 0),
+                        start + int(np.argmax(column.counts >= 0)),
                         f"field {key[0]!r} is {column.dtype} here but {self._dtypes[key]} in "
                         "earlier records; give it one type",
                     )

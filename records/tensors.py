@@ -292,7 +292,7 @@ class Label(TensorView):
         if self.names:
             for position in np.flatnonzero((stack.values < 0) | (stack.values >= len(self.names))):
                 raise RowError(
-                    stack.row_of(position),
+                    stack.row_of(int(position)),
                     f"id {stack.values[position]} is outside the {len(self.names)} classes; "
                     "correct it or add to names",
                 )

@@ -22,7 +22,7 @@ def write(
     features: Any = None,
     encode: Callable[[Any], Any] | None = None,
     compression: str | None = None,
-    shard_size: int | None = None,
+    shard_bytes: int | None = None,
     num_shards: int | None = None,
     overwrite: bool = False,
     progress: bool = True,
@@ -37,8 +37,8 @@ def write(
         features: Feature types or `tf.io` specs by field name, in place of the inferred ones.
         encode: A function from one row, with NumPy values for tensors, to an Example.
         compression: None, "GZIP" or "ZLIB".
-        shard_size: The most bytes in a shard before compression; 128 MiB by default.
-        num_shards: The exact number of shards, in place of `shard_size`.
+        shard_bytes: The most bytes in a shard before compression; 128 MiB by default.
+        num_shards: The exact number of shards, in place of `shard_bytes`.
         overwrite: Replaces this split if it exists. Other splits and files are left alone.
         progress: Reports on stderr once a write has taken two seconds.
     """
@@ -47,7 +47,7 @@ def write(
         path,
         split=split,
         compression=compression,
-        shard_size=shard_size,
+        shard_bytes=shard_bytes,
         num_shards=num_shards,
         overwrite=overwrite,
         progress=progress,
@@ -60,16 +60,17 @@ def write_encoded(
     *,
     split: str = "train",
     compression: str | None = None,
-    shard_size: int | None = None,
+    shard_bytes: int | None = None,
+    shard_rows: int | None = None,
     num_shards: int | None = None,
     overwrite: bool = False,
     progress: bool = True,
 ) -> int:
     """`write`, for records that are only started once the output is known to be free."""
     compression = compression_name(compression)
-    check_positive(shard_size=shard_size, num_shards=num_shards)
-    if shard_size and num_shards:
-        raise ShardsmithError("give shard_size or num_shards, not both")
+    check_positive(shard_bytes=shard_bytes, num_shards=num_shards)
+    if shard_bytes and num_shards:
+        raise ShardsmithError("give shard_bytes or num_shards, not both")
     with Transaction(path, overwrite, split=split) as tx:
         encoded = start()
         records, count = encoded.records, encoded.count
@@ -80,7 +81,8 @@ def write_encoded(
                 records,
                 lambda index: tx.shard_uri(split, index),
                 compression=compression,
-                shard_size=shard_size or DEFAULT_SHARD_BYTES,
+                shard_bytes=shard_bytes or DEFAULT_SHARD_BYTES,
+                shard_rows=shard_rows,
             )
         else:
             if count is None and num_shards > 1:
