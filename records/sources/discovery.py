@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -72,6 +73,13 @@ def discover(uri: str, options: SourceOptions) -> Source:
     if span not in spans:
         raise ShardsmithError(f"{uri} has no span {span}; its spans are {sorted(spans)}.")
     layout, task, findings = _read(spans[span], options)
+    if task is None and options.layout is None and len(spans) > 1:
+        # A span of one class looks like a wrapped folder of unlabelled images.
+        with contextlib.suppress(ShardsmithError):
+            others = (_read(other, options)[0] for other in spans.values())
+            if any(other.name == "folders" for other in others):
+                as_classes = options.model_copy(update={"layout": "folders"})
+                layout, task, findings = _read(spans[span], as_classes)
     tree, examples = layout.tree, findings.examples
     classes = choose_classes(tree, findings, given_classes(tree, options.classes)) if task else None
     other_masks: list[Blob] = []
@@ -87,7 +95,7 @@ def discover(uri: str, options: SourceOptions) -> Source:
     faults = [Fault(each.id, each.fault) for each in examples if each.fault is not None]
     enforce_policy(faults, len(examples), options)
     good = [example for example in examples if example.fault is None]
-    assign_splits(good, options)
+    assign_splits(good, set(classes.names if classes else ()), options)
     return Source(
         uri=spans[span],
         span=span,

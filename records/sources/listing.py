@@ -43,7 +43,7 @@ class Tree:
 
     def __init__(self, root: str) -> None:
         self.root = root
-        self.files = self._list(root)
+        self.files = _without_records(self._list(root))
         self.consulted: dict[str, File] = {}
         self.remarks: list[str] = []
 
@@ -155,6 +155,17 @@ def is_image(file: File) -> bool:
     if extension in _IMAGE_EXTENSIONS or extension in _OTHER_EXTENSIONS or not file.size:
         return extension in _IMAGE_EXTENSIONS
     return bool(_SIGNATURE.match(storage.read_bytes(file.uri, 0, 16)))
+
+
+def _without_records(files: list[File]) -> list[File]:
+    """People convert into a folder inside the source, which must not change what it is."""
+    shards = (
+        file.path.rpartition("/Split-")[0]
+        for file in files
+        if "/Split-" in file.path and ".tfrecord" in file.path
+    )
+    outputs = tuple({f"{folder}/" for folder in shards})
+    return [file for file in files if not file.path.startswith(outputs)] if outputs else files
 
 
 def _is_absolute(path: str) -> bool:

@@ -9,7 +9,15 @@ from typing import NamedTuple
 
 from ..errors import ShardsmithError
 from .files import File
-from .words import is_side_product, mentions_images, mentions_masks, split_in, without_split
+from .words import (
+    is_side_product,
+    means_images,
+    means_masks,
+    mentions_images,
+    mentions_masks,
+    split_in,
+    without_split,
+)
 
 _BOUNDARY = re.compile(r"(?<=[\W_])|(?=[\W_])|(?<=\d)(?=\D)|(?<=\D)(?=\d)|(?<=[a-z])(?=[A-Z])")
 _SAMPLE = 200
@@ -170,6 +178,6 @@ def _by_core(named: _Named, affix: _Affix) -> dict[tuple[str, str], list[File]]:
     for place, stem, file in named:
         if stem.startswith(prefix) and stem.endswith(suffix):
             core = stem[len(prefix) : len(stem) - len(suffix)].casefold()
-            if core:
+            if core or means_images(stem) or means_masks(stem):  # case7/image.png, case7/mask.png
                 cores.setdefault((place, core), []).append(file)
     return cores

@@ -37,13 +37,16 @@ class Pairs(Layout):
         images, masks = self._sides
         if not images or not masks:
             return []
-        # A folder such as `with_mask` may be a class; one called `masks` is not.
         is_plain = any(means_masks(part) for part in {p for m, _ in masks for p in m.folders})
-        paired = sum(example.mask is not None for example in self._examples)
-        return ["segmentation"] if is_plain or paired * 2 > len(images) else []
+        paired = sum(example.fault is None for example in self._examples)
+        if any(mentions_masks(mask.stem) or mask_likeness(mask) for mask, _ in masks[:3]):
+            fits = is_plain or paired * 2 > len(images)
+        else:  # photos in a folder called `target` are a class, if there are several others
+            fits = is_plain and (paired * 2 > len(images) or len({i.folder for i, _ in images}) < 4)
+        return ["segmentation"] if fits else []
 
     def read(self, task: Task | None) -> Findings:
-        if not any(example.mask for example in self._examples):
+        if not any(example.image and example.mask for example in self._examples):
             images, masks = self._sides
             seen = (
                 f" such as {images[0][0].path} and {masks[0][0].path}" if images and masks else ""
@@ -131,11 +134,15 @@ def find_masks(files: list[File]) -> list[File]:
 
 
 def mask_likeness(file: File) -> int:
-    """2 for a lossless file of few ids, 1 for one of few colours, 0 for anything else."""
+    """2 for a lossless file of few ids, 1 for few colours or black and white, else 0."""
     try:
         image = PIL.Image.open(io.BytesIO(file.read()))
-        if image.format == "JPEG" or image.width * image.height > 2**24:
+        if image.width * image.height > 2**24:
             return 0
+        if image.format == "JPEG":
+            levels = image.convert("L").histogram()
+            dark, light = sum(levels[:16]), sum(levels[-16:])
+            return int(min(dark, light) > 0 and dark + light > 0.95 * sum(levels))
         colors = image.convert("I").getcolors(64) if image.mode == "I;16" else image.getcolors(64)
     except Exception:  # a bad file is reported when it is converted
         return 0

@@ -53,16 +53,17 @@ def apply_lists(tree: Tree, examples: list[Example], lists: dict[File, str]) -> 
     return list(listed.values())
 
 
-def assign_splits(examples: list[Example], options: SourceOptions) -> None:
+def assign_splits(examples: list[Example], class_names: set[str], options: SourceOptions) -> None:
     """Cuts `eval` from `train` if there is none, by a key that relabelling leaves alone."""
     for example in examples:
         example.split = example.split or "train"
     if not options.eval_fraction or any(example.split == "eval" for example in examples):
         return
+    train = [example for example in examples if example.split == "train"]
+    keys = _group_keys(train, options.group) if options.group else _own_keys(train, class_names)
     groups = defaultdict(list)
-    for example, key in zip(examples, _keys(examples, options.group), strict=True):
-        if example.split == "train" and example.fault is None:
-            groups[stable_hash(key) / 2**64].append(example)
+    for example, key in zip(train, keys, strict=True):
+        groups[stable_hash(key) / 2**64].append(example)
     if options.stratify:
         strata = defaultdict(list)
         for position in sorted(groups):
@@ -88,10 +89,13 @@ def _class_of(example: Example) -> str | int | None:
     return objects.most_common(1)[0][0] if objects else example.label
 
 
-def _keys(examples: list[Example], group: str | None) -> list[str]:
-    if group is None:
-        # Without the folder, which may be the class.
-        return [_stem(example.id) if "#" not in example.id else example.id for example in examples]
+def _own_keys(examples: list[Example], class_names: set[str]) -> list[str]:
+    """Each id without its class folder, unless nothing else tells the examples apart."""
+    keys = ["/".join(p for p in each.id.split("/") if p not in class_names) for each in examples]
+    return keys if len(set(keys)) > 1 else [example.id for example in examples]
+
+
+def _group_keys(examples: list[Example], group: str) -> list[str]:
     columns = next((example.columns for example in examples if example.columns), {})
     column = next((name for name in columns if plain(name) == plain(group)), None)
     try:
@@ -105,7 +109,7 @@ def _keys(examples: list[Example], group: str | None) -> list[str]:
         else:
             match = pattern.search(example.id)
             key = match and match[min(pattern.groups, 1)]
-        if key is None and example.fault is None and example.split == "train":
+        if key is None:
             raise ShardsmithError(
                 f"--group {group!r} gives {example.id} no group. Name a column that is always "
                 "filled, or a regular expression that every id matches, such as '(patient[0-9]+)'."

@@ -61,7 +61,8 @@ def _header_and_body(rows: list[Row], file: File) -> tuple[list[str], list[Row]]
     """The header is the first row that is as full as the rest; titles may stand above it."""
     if not rows:
         return [], []
-    filled = [sum(map(bool, row.cells)) for row in rows[:50]]
+    # The first cell counts even if blank, as it is in a header that pandas wrote.
+    filled = [1 + sum(map(bool, row.cells[1:])) for row in rows[:50]]
     usual = Counter(reversed(filled)).most_common(1)[0][0]
     full = [index for index in range(min(len(rows), 20)) if filled[index] >= usual] or [0]
     data = next((i for i in full if any(map(has_image_extension, rows[i].cells))), len(rows))

@@ -28,7 +28,7 @@ from .references import ImageIndex
 from .table_files import EXTENSIONS, IMAGE_COLUMN, TableRow, is_json, read_table
 from .words import mentions_masks, split_in, split_of_folder
 
-_NOT_A_MANIFEST = re.compile(r".*submission.*|(skipped|boxes|duplicates)\.jsonl", re.IGNORECASE)
+_NOT_A_MANIFEST = re.compile(r".*submission.*", re.IGNORECASE)
 _CLASS_TABLE = re.compile(r"_?(class|colou?r|label_?(map|colou?r|name)).*", re.IGNORECASE)
 _SAMPLE_ROWS = 200
 
