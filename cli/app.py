@@ -12,6 +12,7 @@ import pydantic
 import typer
 
 from ..records.errors import ShardsmithError
+from .compiling import compile
 from .converting import convert
 from .inspection import inspect, verify
 from .predicting import predict
@@ -55,6 +56,7 @@ _register(convert)
 _register(inspect)
 _register(verify)
 _register(run, needs_tensorflow=False)  # it checks the dataset first
+_register(compile, needs_tensorflow=False)  # it checks the options first
 _register(predict)
 
 

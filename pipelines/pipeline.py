@@ -22,6 +22,7 @@ from ..records.sources.options import SourceOptions
 from . import trainer as builtin_trainer
 from .baseline import LastPushedModelStrategy
 from .evaluation import eval_config
+from .pusher import Pusher
 from .settings import Settings, TrainingOptions, part
 
 PIPELINE_NAME = "shardsmith"
@@ -29,12 +30,18 @@ _SHIPS_CODE = ("--sdk_container_image", "--extra_package", "--setup_file", "--re
 
 
 def create_pipeline(
-    settings: Settings, *, pipeline_root: str, serving_dir: str, metadata_path: str | None = None
+    settings: Settings,
+    *,
+    pipeline_root: str,
+    serving_dir: str | None = None,
+    metadata_path: str | None = None,
+    run_parameters: bool = False,
 ) -> tfx.dsl.Pipeline:
-    """From `settings.data` to a model pushed under `serving_dir`.
+    """From `settings.data` to a model pushed under `serving_dir`, a folder or a bucket.
 
     With `metadata_path`, an SQLite file, the pipeline is for LocalDagRunner, and its Evaluator also
-    compares with the last pushed model.
+    compares with the last pushed model. With `run_parameters` it is for `compile_pipeline`, and
+    `settings.data` and `settings.steps` are only the defaults of `data` and `steps`.
     """
     source = _example_gen(settings)
     examples, schema = source.outputs["examples"], source.outputs["schema"]
@@ -50,6 +57,8 @@ def create_pipeline(
     graph = transform.outputs["transform_graph"]
     transformed = transform.outputs.get("transformed_examples")
     trainer = _trainer(settings, transformed or examples, graph)
+    if run_parameters:
+        _add_run_parameters(settings, source, trainer)
     model = trainer.outputs["model"]
     skew = SkewValidator(
         model=model, examples=examples, transform_graph=graph, transformed_examples=transformed
@@ -68,8 +77,8 @@ def create_pipeline(
         blessing = evaluator.outputs["blessing"]
         steps += [baseline, evaluator] if baseline else [evaluator]
 
-    destination = tfx.proto.PushDestination(filesystem={"base_directory": serving_dir})
-    pusher = tfx.components.Pusher(
+    destination = tfx.proto.PushDestination(filesystem={"base_directory": serving_dir or ""})
+    pusher = Pusher(
         model=model,
         model_blessing=blessing,
         infra_blessing=skew.outputs["blessing"],
@@ -127,6 +136,14 @@ def _trainer(settings: Settings, examples: Any, graph: Any) -> tfx.components.Tr
             "code": [user_code.source_hash(path) for path in functions],
         },
     )
+
+
+def _add_run_parameters(settings: Settings, source: Any, trainer: tfx.components.Trainer) -> None:
+    parameter = tfx.dsl.experimental.RuntimeParameter
+    if settings.data:
+        source.exec_properties["input_base"] = parameter("data", str, settings.data)
+    # Trainer itself takes only a JSON text; our container's entry point puts the number into it.
+    trainer.exec_properties["steps"] = parameter("steps", int, settings.steps)
 
 
 def _baseline(candidate: Any) -> tfx.dsl.Resolver:

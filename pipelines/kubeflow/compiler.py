@@ -1,0 +1,129 @@
+"""Compiles with KubeflowV2DagRunner, and completes what it leaves out."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import yaml
+from tfx import v1 as tfx
+from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as v2
+
+from ...records import storage
+from ...records.errors import ShardsmithError
+from .refusals import check_pipeline
+from .resources import resources_by_step
+
+Target = Literal["kubeflow", "vertex"]
+Spec = dict[str, Any]
+
+_COMMAND = ["python", "-m", f"{__package__}.entrypoint"]
+_GPU_TYPES = {"kubeflow": "nvidia.com/gpu", "vertex": "NVIDIA_TESLA_T4"}
+_VOLUME = re.compile(r"(?P<claim>[a-z0-9]([-a-z0-9]*[a-z0-9])?):(?P<path>/[^:{]+)")
+
+
+def compile_pipeline(
+    pipeline: tfx.dsl.Pipeline,
+    output: str | os.PathLike[str],
+    *,
+    image: str,
+    target: Target = "kubeflow",
+    cpu: Mapping[str, float | str] | None = None,
+    memory: Mapping[str, str] | None = None,
+    gpus: Mapping[str, int | str] | None = None,
+    gpu_type: str | None = None,
+    volume: str | None = None,
+) -> None:
+    """Writes a PipelineSpec in YAML for Kubeflow, or a PipelineJob in JSON for Vertex AI.
+
+    Args:
+        pipeline: from `create_pipeline`, or your own.
+        output: the file to write.
+        image: the container image of every step, with Shardsmith and your own code installed.
+        cpu, memory, gpus: amounts by step name, as Kubernetes writes them; "*" is every other step.
+        gpu_type: the name that the cluster has for its GPUs.
+        volume: "CLAIM:/PATH" mounts a PersistentVolumeClaim where data is read and models pushed.
+    """
+    _check_options(os.fspath(output), image, target, pipeline.pipeline_info.pipeline_root, volume)
+    check_pipeline(pipeline, target)
+    steps = [step.id for step in pipeline.components]
+    resources = resources_by_step(
+        steps, cpu or {}, memory or {}, gpus or {}, gpu_type or _GPU_TYPES[target]
+    )
+    defaults = {
+        value.name: value.default
+        for step in pipeline.components
+        for value in step.exec_properties.values()
+        if isinstance(value, tfx.dsl.experimental.RuntimeParameter) and value.default is not None
+    }
+    config = v2.KubeflowV2DagRunnerConfig(
+        default_image=image,
+        default_commands=[*_COMMAND, f"--target={target}"],
+        use_pipeline_spec_2_1=True,
+    )
+    job = v2.KubeflowV2DagRunner(config).run(pipeline, defaults, write_out=False)
+    spec = job["pipelineSpec"]
+    for name, default in defaults.items():
+        spec["root"]["inputDefinitions"]["parameters"][name] |= {
+            "defaultValue": default,
+            "isOptional": True,
+        }
+    if pipeline.pipeline_info.pipeline_root:
+        spec["defaultPipelineRoot"] = pipeline.pipeline_info.pipeline_root
+    for step, amounts in resources.items():
+        executor = spec["deploymentSpec"]["executors"][_executor_label(spec, step)]
+        if "container" in executor:
+            executor["container"].setdefault("resources", {}).update(amounts)
+    # Neither cache sees files. A source that always runs gives every later step a new key.
+    sources = [step.id for step in pipeline.components if not step.inputs]
+    for step in sources:
+        spec["root"]["dag"]["tasks"][step]["cachingOptions"] = {"enableCache": False}
+
+    if target == "vertex":
+        text = json.dumps(job, indent=2, sort_keys=True) + "\n"
+    else:
+        pushers = [s.id for s in pipeline.components if isinstance(s, tfx.components.Pusher)]
+        labels = [_executor_label(spec, step) for step in [*sources, *pushers]]
+        text = yaml.safe_dump_all([spec, _mounts(volume, labels)] if volume else [spec])
+    storage.write_bytes(output, text.encode())
+
+
+def _check_options(output: str, image: str, target: str, root: str, volume: str | None) -> None:
+    if target not in _GPU_TYPES:
+        raise ShardsmithError(f"The target is {target!r}; use kubeflow or vertex.")
+    if not re.fullmatch(r"\w[\w./:@-]*", image):
+        raise ShardsmithError(f"--image {image!r} is no image name; give it as REGISTRY/NAME:TAG.")
+    if volume and not _VOLUME.fullmatch(volume):
+        raise ShardsmithError(f"--volume {volume!r} must be CLAIM:/PATH, such as datasets:/data.")
+    if target == "kubeflow" and not output.endswith((".yaml", ".yml")):
+        raise ShardsmithError(
+            f"Kubeflow would not accept {output}: end --output in .yaml, or pass --target vertex."
+        )
+    if target == "vertex" and volume:
+        raise ShardsmithError("Vertex AI mounts no volumes; drop --volume and keep data on gs://.")
+    if target == "vertex" and not root:
+        raise ShardsmithError(
+            "Vertex AI needs a place for artifacts: give --pipeline-root gs://..."
+        )
+
+
+def _executor_label(spec: Spec, step: str) -> str:
+    return spec["components"][step]["executorLabel"]
+
+
+def _mounts(volume: str, executor_labels: list[str]) -> Spec:
+    """The PlatformSpec, which follows the PipelineSpec as a second document."""
+    claim, _, path = volume.partition(":")
+
+    def mount() -> Spec:  # a new one each time, or YAML would write aliases
+        return {
+            "constant": claim,  # older servers read this name, newer ones the next
+            "pvcNameParameter": {"runtimeValue": {"constant": claim}},
+            "mountPath": path,
+        }
+
+    executors = {label: {"pvcMount": [mount()]} for label in executor_labels}
+    return {"platforms": {"kubernetes": {"deploymentSpec": {"executors": executors}}}}
