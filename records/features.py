@@ -7,12 +7,12 @@ from typing import Any
 from .composites import Ragged, Sparse
 from .errors import ShardsmithError
 from .pictures import Image, Mask
-from .specs import Defaulted, Partitioned, Steps, VarLen
+from .specs import FixedLen, Partitioned, Steps, VarLen
 from .tensors import Boxes, Feature, Label, Tensor
 
 __all__ = ["Boxes", "Feature", "Image", "Label", "Mask", "Ragged", "Sparse", "Tensor"]
 
-_TYPES = (Tensor, Ragged, Sparse, Image, Mask, Label, Boxes, Defaulted, VarLen, Partitioned, Steps)
+_TYPES = (Tensor, Ragged, Sparse, Image, Mask, Label, Boxes, FixedLen, VarLen, Partitioned, Steps)
 _BY_TAG: dict[str, Any] = {kind.tag: kind for kind in _TYPES}
 
 

@@ -94,10 +94,11 @@ def _fixed_batches(
         return [array.concat() for array in tf.while_loop(has_room, append, start)[-1]]
 
     fixed_bytes = rows * sum(spec.shape.num_elements() * spec.dtype.size for spec in specs)
+    traced = pull.get_concrete_function()
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(pull)
+        coming = pool.submit(traced)
         while len((columns := coming.result())[0]):
-            coming = pool.submit(pull)
+            coming = pool.submit(traced)
             yield {k: Stack.of_array(v.numpy()) for k, v in zip(paths, columns, strict=True)}
 
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from .composites import ragged_parts
 from .errors import ShardsmithError
-from .stacks import Shape, each_row, numpy_dtype, rows_of, to_array
+from .stacks import Shape, Stack, each_row, numpy_dtype, rows_of, to_array, to_stack
 from .tensors import Feature, Parsed, Tensor, TensorView, shape_tuple
 from .wire import Column, offsets_of
 
@@ -35,10 +35,10 @@ def to_feature(name: str, spec: Any) -> Feature:
         return spec
     if isinstance(spec, tf.io.FixedLenFeature):
         if spec.default_value is None:
-            return Tensor(spec.dtype, spec.shape)
+            return FixedLen(spec.dtype.name, spec.shape, None)
         values = to_array(spec.default_value, numpy_dtype(spec.dtype.name)).ravel().tolist()
         default = [v.decode("latin-1") if isinstance(v, bytes) else v for v in values]
-        return Defaulted(spec.dtype.name, spec.shape, tuple(default))
+        return FixedLen(spec.dtype.name, spec.shape, tuple(default))
     if isinstance(spec, tf.io.FixedLenSequenceFeature):
         return Tensor(spec.dtype, (None, *spec.shape))
     if isinstance(spec, tf.io.VarLenFeature):
@@ -56,17 +56,17 @@ def to_feature(name: str, spec: Any) -> Feature:
 
 
 @dataclass(frozen=True)
-class Defaulted(TensorView):
-    """A FixedLenFeature with a default, which stands in for a missing value."""
+class FixedLen(TensorView):
+    """A FixedLenFeature. It takes its values flat too, and any default stands in for None."""
 
     dtype: str
     shape: Shape
-    default: tuple[Any, ...]  # flat, with bytes as Latin-1 text
+    default: tuple[Any, ...] | None  # flat, with bytes as Latin-1 text
 
-    tag: ClassVar[str] = "defaulted"
+    tag: ClassVar[str] = "fixed_len"
 
     def __post_init__(self) -> None:
-        self._set(shape=shape_tuple(self.shape), default=tuple(self.default))
+        self._set(shape=shape_tuple(self.shape), default=self.default and tuple(self.default))
 
     @property
     def _tensor(self) -> Tensor:
@@ -74,16 +74,23 @@ class Defaulted(TensorView):
 
     @property
     def _default(self) -> np.ndarray:
-        values = [v.encode("latin-1") if isinstance(v, str) else v for v in self.default]
+        values = [v.encode("latin-1") if isinstance(v, str) else v for v in self.default or ()]
         return np.resize(np.array(values, numpy_dtype(self.dtype)), [n or 0 for n in self.shape])
 
     def spec(self, name: str) -> dict[str, Any]:
+        if not self.default:
+            return super().spec(name)
         dtype = tf.as_dtype(self.dtype)
         return {name: tf.io.FixedLenFeature(list(self.shape), dtype, self._default.tolist())}
 
     def encode(self, name: str, batch: Any) -> dict[str, Column]:
-        default = self._default
-        return super().encode(name, [default if row is None else row for row in rows_of(batch)])
+        if self.default:
+            default = self._default
+            batch = [default if row is None else row for row in rows_of(batch)]
+        stack, size = to_stack(batch, self.dtype), tf.TensorShape(self.shape).num_elements()
+        if (stack.ranks <= 1).all() and (stack.counts == size).all():
+            stack = Stack.of_array(stack.values.reshape([len(stack), *self.shape]))
+        return super().encode(name, stack)
 
 
 @dataclass(frozen=True)
@@ -110,7 +117,7 @@ class VarLen(TensorView):
 
     def _to_list(self, row: Any) -> np.ndarray:
         if isinstance(row, tf.SparseTensor):
-            if not np.array_equal(row.indices, np.arange(row.dense_shape[0])[:, None]):
+            if not np.array_equal(row.indices, np.arange(len(row.values))[:, None]):
                 raise ValueError("a VarLenFeature would lose its indices; declare it as Sparse")
             row = row.values
         return np.atleast_1d(to_array([] if row is None else row, numpy_dtype(self.dtype)))

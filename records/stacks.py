@@ -1,8 +1,10 @@
 """A batch of arrays of any shapes in one flat array, and exact conversion to a dtype."""
 
+import datetime
 import reprlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import chain, pairwise
 from typing import Any, TypeVar
 
@@ -211,6 +213,8 @@ def _to_bytes(value: Any) -> bytes:
         value = value.numpy()
     if isinstance(value, str):
         return value.encode()
+    if isinstance(value, datetime.date | datetime.time | Decimal):
+        return str(value).encode()
     if isinstance(value, bytes | bytearray | memoryview):
         return bytes(value)
     raise ValueError(_misfit(value, "string"))

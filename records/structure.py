@@ -28,11 +28,18 @@ def describe(row: Any, is_branch: Callable[[Any], bool]) -> tuple[Any, dict[str,
             paths[name] = path
             return name
         if isinstance(node, Mapping):
-            for key in (key for key in node if not isinstance(key, str | int)):
-                raise ShardsmithError(f"the key {key!r} cannot name a field; use a string")
+            for key in node:
+                if not isinstance(key, str | int) or (isinstance(key, int) and str(key) in node):
+                    raise ShardsmithError(f"the key {key!r} cannot name a field; use a string")
             kind = "ordered_dict" if isinstance(node, OrderedDict) else "dict"
             items = [walk(node[key], (*path, key), (*labels, key)) for key in node]
-            return {"kind": kind, "keys": list(node), "items": items}
+            # TensorFlow sorts a dict's keys, so it cannot take a mix of numbers and strings.
+            is_mixed = len({isinstance(key, str) for key in node}) > 1
+            return {
+                "kind": kind,
+                "keys": list(map(str, node) if is_mixed else node),
+                "items": items,
+            }
         fields = getattr(node, "_fields", range(len(node)))
         items = [walk(item, (*path, i), (*labels, fields[i])) for i, item in enumerate(node)]
         if isinstance(fields, range):

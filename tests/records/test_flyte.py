@@ -135,6 +135,25 @@ def test_a_parsed_dataset_keeps_its_types_through_the_cache():
     assert calls == ["forward", "count"]
 
 
+def test_values_from_flytekit_and_from_outside_a_workflow(tmp_path):
+    @task
+    def theirs() -> flytekit.types.file.TFRecordFile:
+        return example(n=4)
+
+    @task
+    def consume(data: TFRecordFile | None) -> list[int]:
+        return values(data)
+
+    @workflow
+    def flow() -> list[int]:
+        return consume(data=theirs())
+
+    file = write_plain(tmp_path / "plain", [example(n=5)])
+    assert flow() == [4]
+    assert consume(data=[example(n=1), example(n=2)]) == [1, 2]
+    assert consume(data=flytekit.FlyteFile(str(file))) == [5]
+
+
 def test_compression_applies_on_writing(ctx):
     blob = to_literal(ctx, example(n=1), Annotated[TFRecordsDirectory, GZIP]).scalar.blob
     assert blob.metadata.type.format == "TensorFlowRecord"

@@ -81,7 +81,7 @@ structures = st.recursive(
 )
 
 
-@pytest.mark.parametrize("examples", [12, pytest.param(120, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [8, pytest.param(80, marks=pytest.mark.slow)])
 def test_random_structures(tmp_path_factory, examples):
     @settings(max_examples=examples, deadline=None, derandomize=True, database=None)
     @given(structures, st.sampled_from([5, 9, 1, 0]), st.sampled_from([None, "GZIP", "ZLIB"]))

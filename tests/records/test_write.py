@@ -82,6 +82,7 @@ def test_data_frame(out):
             "x": [0.1, np.nan],
             "n": pd.array([0, None], "Int64"),
             "s": ["", None],
+            7: [True, False],
             "c": pd.Categorical(["u", "v"]),
             "t": pd.to_datetime(["2020-01-02", None]),
             "v": [np.ones(2, np.float32), np.zeros(2, np.float32)],
@@ -97,6 +98,7 @@ def test_data_frame(out):
     assert column(rows, "t") == [[b"2020-01-02 00:00:00.000000000"], []]
     assert column(rows, "v") == [[1, 1], [0, 0]]
     assert column(rows, "id") == [b"p", b"q"]
+    assert column(rows, "7") == [True, False]
 
 
 @pytest.mark.parametrize("as_rows", [False, True])
@@ -141,7 +143,7 @@ def test_encode(tmp_path):
 def test_parsing_specs_read_what_they_wrote(out):
     ragged = tf.io.RaggedFeature
     specs = {
-        "fixed": tf.io.FixedLenFeature([2], tf.float32),
+        "fixed": tf.io.FixedLenFeature([2, 1], tf.float32),
         "default": tf.io.FixedLenFeature([], tf.string, b"\xff"),
         "var": tf.io.VarLenFeature(tf.int64),
         "flat": ragged(tf.int64),
