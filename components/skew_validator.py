@@ -10,6 +10,7 @@ from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from tfx.utils import path_utils
 
+from ..records import storage
 from ..records.errors import ShardsmithError
 from .executor import Artifacts, split_names
 from .skew import measure_skew, write_skew_report
@@ -35,8 +36,10 @@ class Executor(base_executor.BaseExecutor):
     ) -> None:
         (examples,), (blessing,) = input_dict["examples"], output_dict["blessing"]
         (trained_on,) = input_dict.get("transformed_examples") or [examples]
+        (model,) = input_dict["model"]
+        is_bare = storage.exists(storage.join(model.uri, "saved_model.pb"))  # from an Importer
         report = measure_skew(
-            path_utils.serving_model_path(input_dict["model"][0].uri),
+            model.uri if is_bare else path_utils.serving_model_path(model.uri),
             examples.uri,
             trained_on.uri,
             input_dict["transform_graph"][0].uri,

@@ -22,11 +22,13 @@ def _mean_and_std(normalize: Any) -> Any:
 
 
 _Side = Annotated[int, Field(ge=1, le=8192)]
-_Channels = tuple[float, float, float]
+_Mean = Annotated[float, Field(ge=0, le=1)]
+_Deviation = Annotated[float, Field(gt=0, le=1)]
 Size = Annotated[tuple[_Side, _Side], BeforeValidator(_height_and_width)]
 Fit = Literal["stretch", "pad", "crop"]
 Normalization = Annotated[
-    Literal["dataset", "imagenet", "0..1", "-1..1", "0..255"] | tuple[_Channels, _Channels],
+    Literal["dataset", "imagenet", "0..1", "-1..1", "0..255"]
+    | tuple[tuple[_Mean, _Mean, _Mean], tuple[_Deviation, _Deviation, _Deviation]],
     BeforeValidator(_mean_and_std),
 ]
 

@@ -59,7 +59,7 @@ def find_input(uri: str, options: SourceOptions) -> Source | Converted:
         return discover(uri, options)
     if options.ignore_id not in (None, manifest.ignore_id):
         raise ShardsmithError(
-            f"{uri} was written with the ignore id {manifest.ignore_id}; convert again to change it."
+            f"{uri} was written with the ignore id {manifest.ignore_id}; convert it again."
         )
     return Converted(spans[span], span, manifest)
 

@@ -34,7 +34,8 @@ def served(saved_model_dir: str, *, optimized: bool = True) -> Iterator[Request]
                     "`export_model`."
                 )
             (placeholder,) = signatures[name].inputs.values()
-            outputs = {key: tensor.name for key, tensor in signatures[name].outputs.items()}
+            # Sparse and ragged outputs have no single name, and TF Serving returns none of them.
+            outputs = {key: out.name for key, out in signatures[name].outputs.items() if out.name}
             # NumPy's own string type would drop a file's trailing zero bytes.
             return session.run(outputs, {placeholder.name: np.array(inputs, dtype=object)})
 

@@ -1,0 +1,22 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def shardsmith(*arguments, cwd=ROOT):
+    command = [sys.executable, "-m", "shardsmith.cli", *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+
+
+def run(output, *arguments):
+    """The summary of a run that must succeed, with what it printed under "terminal"."""
+    done = shardsmith("run", "--output", output, *arguments)
+    assert (done.returncode, done.stderr) == (0, "")
+    return json.loads((output / "summary.json").read_text()) | {"terminal": done.stdout}
+
+
+def rerun_steps(summary):
+    return {name for name, step in summary["steps"].items() if not step["cached"]}

@@ -1,0 +1,42 @@
+"""What a user would bring: a model, a Trainer module and a dataset function."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from shardsmith.components import export_model, input_info, model_inputs
+
+
+def mobilenet(input_shape, num_classes):
+    backbone = keras.applications.MobileNet(
+        input_shape, 0.25, include_top=False, weights=None, pooling="avg"
+    )
+    return keras.Sequential([backbone, keras.layers.Dense(num_classes, activation="softmax")])
+
+
+def always_wrong(input_shape, num_classes):
+    """On `shades`, dark is class 0 and bright is class 1."""
+    inputs = keras.Input(input_shape)
+    brightness = keras.layers.GlobalAveragePooling2D()(inputs)
+    weights = keras.initializers.Constant([[9, -9]] * 3)
+    return keras.Model(inputs, keras.layers.Dense(2, kernel_initializer=weights)(brightness))
+
+
+def shades():
+    def split(count):
+        labels = np.arange(count) % 2
+        levels = 40 + 150 * labels + np.arange(count)
+        pixels = np.broadcast_to(levels[:, None, None, None], (count, 8, 8, 3)).astype(np.uint8)
+        return tf.data.Dataset.from_tensor_slices({"image": pixels, "label": labels})
+
+    return {"train": split(16), "eval": split(6)}
+
+
+def count_boxes(fn_args):
+    graph = fn_args.transform_graph_path
+    layers = [keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(1)]
+    model = keras.Sequential([keras.Input(input_info(graph).shape), *layers])
+    model.compile("adam", "mse")
+    batches = model_inputs(fn_args.train_files, graph, augment=True)
+    model.fit(batches.map(lambda b: (b["image"], b["boxes"].row_lengths())), verbose=0)
+    export_model(model, graph, fn_args.serving_model_dir)

@@ -1,0 +1,83 @@
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from shardsmith import records
+from shardsmith.cli.app import app
+from shardsmith.pipelines import Settings
+
+from ..components.running import write_pairs
+from .command import ROOT, shardsmith
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", ROOT / "local_runner.py", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--ignore-id" in done.stdout
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in loaded and not loaded & {"tensorflow", "apache_beam", "tfx", "numpy"}
+
+
+@pytest.mark.parametrize(
+    ("damage", "named"),
+    [
+        (lambda data: data.rename(data.with_name("gone")), "data"),
+        (lambda data: [file.unlink() for file in data.glob("*/*/*")], "data"),
+        (lambda data: (data / "masks/train/3.png").unlink(), "3.jpg"),
+        (lambda data: Image.new("L", (5, 5)).save(data / "masks/val/1.png"), "1.png"),
+    ],
+    ids=["missing", "empty", "unpaired", "other size"],
+)
+def test_a_bad_dataset_stops_the_run_with_one_message(tmp_path, damage, named):
+    damage(write_pairs(tmp_path / "data"))
+    done = shardsmith("run", "--data", "data", cwd=tmp_path)
+    assert done.returncode == 1 and done.stderr.startswith("Error: ") and named in done.stderr
+    assert "Traceback" not in done.stderr + done.stdout
+    assert not (tmp_path / "out/summary.json").exists()
+
+
+def test_a_config_file_gives_defaults_and_flags_win(tmp_path):
+    config = tmp_path / "shared.toml"
+    config.write_bytes(
+        "\ufeffsteps = 5\r\nignore-id = 7\r\nfit = 'pad'\r\n[convert]\r\nresize = [6, 8]\r\n".encode()
+    )
+    source, out = write_pairs(tmp_path / "data"), tmp_path / "out"
+    done = invoke("convert", source, out, "--config", config, "--ignore-id", 2)
+    assert "Wrote train 5, eval 2" in done.stdout
+    assert records.open(out).ignore_id == 2
+    row = next(iter(records.read(out, "eval")))
+    assert row["image"].shape == (6, 8, 3) and not row["image"].numpy().all()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "config", "message"),
+    [
+        ([], "setps = 5", "did you mean 'steps'"),
+        ([], "steps = ", "is not UTF-8 TOML"),
+        (["--size", "big"], "", "--size cannot be"),
+        (["--steps", 0], "", "--steps cannot be 0"),
+        (["--normalize", "124,116,104/58,57,57"], "", "--normalize cannot be"),
+        (["--output", "gs://bucket/out"], "", "needs a local folder"),
+    ],
+)
+def test_wrong_options_are_named(tmp_path, monkeypatch, arguments, config, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "config.toml").write_text(config)
+    done = invoke("run", "--config", "config.toml", *arguments)
+    assert done.exit_code != 0 and message in done.stderr
+
+
+def test_sizes_and_statistics_as_typed():
+    assert [Settings(size=size).size for size in (64, "64", "48 X 64")] == [
+        (64, 64),
+        (64, 64),
+        (48, 64),
+    ]
+    assert Settings(normalize="0.1,0.2,0.3/1,1,1").normalize == ((0.1, 0.2, 0.3), (1, 1, 1))

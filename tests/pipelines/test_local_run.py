@@ -1,0 +1,106 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from shardsmith.records.decoding import decode_mask
+from shardsmith.records.served_model import served
+
+from ..pictures import noise
+from .command import rerun_steps, run, shardsmith
+
+OWN = "tests.pipelines.own_code"
+
+
+def test_the_demo_pushes_a_model_and_then_comes_from_the_cache(tmp_path):
+    first = run(tmp_path, "--size", 32, "--steps", 40)
+    assert first["pushed"] and Path(first["model"]).parent == tmp_path / "serving_model"
+    assert (first["skew"]["max_abs_diff"], first["skew"]["examples"]) == (0, 56)
+    assert first["metrics"]["pixel_accuracy"] > 0.7 and first["metrics"]["mean_iou"] > 0.35
+    assert first["anomalies"] == [] and len(rerun_steps(first)) == 8
+    assert len(first["terminal"].splitlines()) < 25
+    assert (tmp_path / "report.html").read_text().count("data:image/png") == 18
+
+    second = run(tmp_path, "--size", 32, "--steps", 40)
+    assert (rerun_steps(second), second["model"]) == (set(), first["model"])
+
+    photo = tmp_path / "demo_data/images/val/val_000.jpg"
+    done = shardsmith("predict", tmp_path, photo, tmp_path / "run.log", cwd=tmp_path)
+    assert done.returncode == 1 and "run.log: Not an image" in done.stderr
+    assert Image.open(tmp_path / "predictions/val_000_overlay.png").size == Image.open(photo).size
+
+
+@pytest.mark.slow
+def test_camvid_masks_reach_the_promised_scores(real_data, tmp_path):
+    camvid = real_data / "camvid"
+    summary = run(tmp_path, "--data", camvid, "--ignore-id", 11, "--size", 128, "--steps", 600)
+    files = sorted((camvid / "val").iterdir())
+    with served(summary["model"]) as request:
+        pngs = request("serving_default", [file.read_bytes() for file in files])["mask_png_bytes"]
+    truth = np.stack([Image.open(camvid / "valannot" / file.name) for file in files])
+    truth, said = truth[truth != 11], np.stack([decode_mask(png) for png in pngs])[truth != 11]
+    iou = [
+        ((truth == i) & (said == i)).sum() / ((truth == i) | (said == i)).sum() for i in range(11)
+    ]
+    accuracy = np.mean(truth == said)
+    assert len(files) == 40 and accuracy >= 0.78 and np.mean(iou) >= 0.35
+    assert summary["metrics"] == pytest.approx(
+        {"pixel_accuracy": accuracy, "mean_iou": np.mean(iou)}, abs=0.02
+    )
+
+
+@pytest.mark.slow
+def test_flowers_are_answered_by_name(real_data, tmp_path):
+    summary = run(tmp_path, "--data", real_data / "photos", "--size", 128, "--steps", 600)
+    assert summary["pushed"] and summary["metrics"]["accuracy"] > 0.4
+    photos = sorted((real_data / "photos").glob("*/*"))[::5]
+    lines = shardsmith("predict", summary["model"], *photos).stdout.splitlines()
+    right = [
+        line.split("\t")[1] == photo.parent.name for line, photo in zip(lines, photos, strict=True)
+    ]
+    assert np.mean(right) > 0.4
+
+
+@pytest.mark.slow
+def test_a_worse_model_is_not_pushed_and_a_new_recipe_keeps_the_examples(tmp_path):
+    options = ["--dataset", f"{OWN}.shades", "--steps", 60, "--size", 16]
+    good = run(tmp_path, *options)
+    assert good["pushed"] and good["metrics"]["accuracy"] == 1
+
+    bad = run(tmp_path, *options, "--size", 8, "--store", "none", "--model", f"{OWN}.always_wrong")
+    assert (bad["pushed"], bad["model"], bad["metrics"]["accuracy"]) == (False, None, 0)
+    assert "Not pushed: accuracy 0.000 is below the last pushed model's 1.000" in bad["terminal"]
+    assert Path(bad["artifacts"]["model"], "saved_model.pb").exists()
+    assert "ImageTransform" in rerun_steps(bad) and "DatasetExampleGen" not in rerun_steps(bad)
+
+    shutil.rmtree(tmp_path / "serving_model")
+    again = run(tmp_path, *options)
+    assert rerun_steps(again) == {"Pusher"} and Path(again["model"]).exists()
+
+
+@pytest.mark.slow
+def test_an_own_backbone_on_converted_records_with_names_that_stay_text(tmp_path):
+    for seed, name in enumerate(["<img src=x onerror=alert(1)>", "b & c"] * 5):
+        (tmp_path / "data" / name).mkdir(parents=True, exist_ok=True)
+        noise(seed=seed).save(tmp_path / "data" / name / f"<script>{seed}.png")
+    assert shardsmith("convert", tmp_path / "data", tmp_path / "records").returncode == 0
+    config = tmp_path / "run.toml"
+    config.write_text(f'size = [32, 48]\nmin-accuracy = 1\n[run]\nmodel = "{OWN}.mobilenet"\n')
+    summary = run(
+        tmp_path / "out", "--data", tmp_path / "records", "--config", config, "--steps", 2
+    )
+    assert "is below --min-accuracy 1." in summary["reason"] and not summary["pushed"]
+    assert summary["skew"]["passed"]
+    page = (tmp_path / "out/report.html").read_text()
+    assert "&lt;img src=x" in page and "<img src=x" not in page and "<script" not in page
+
+
+@pytest.mark.slow
+def test_detection_needs_and_takes_its_own_trainer(real_data, tmp_path):
+    options = ["--data", real_data / "voc/bccd", "--size", 32, "--fit", "pad"]
+    refused = shardsmith("run", "--output", tmp_path, *options)
+    assert refused.returncode == 1 and "detection brings its own Trainer module" in refused.stderr
+    summary = run(tmp_path, *options, "--trainer", f"{OWN}.count_boxes")
+    assert summary["pushed"] and summary["skew"]["max_abs_diff"] == 0
