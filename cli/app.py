@@ -12,12 +12,12 @@ import pydantic
 import typer
 
 from ..records.errors import ShardsmithError
+from ..records.noise import import_tensorflow_quietly
 from .compiling import compile
 from .converting import convert
 from .inspection import inspect, verify
 from .predicting import predict
 from .running import run
-from .terminal import import_tensorflow_quietly
 
 app = typer.Typer(
     help="Self-describing TFRecords, and models that preprocess requests exactly as training did.",

@@ -9,8 +9,8 @@ import typer
 from ..pipelines.settings import Settings, require_builtin_task
 from ..records import storage
 from ..records.errors import ShardsmithError
+from ..records.noise import output_to
 from .options import given, with_options
-from .terminal import output_to
 
 _DEMO_DATA = "/opt/shardsmith/demo_data"  # the Dockerfile generates it
 

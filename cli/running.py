@@ -12,8 +12,8 @@ from rich.text import Text
 
 from ..pipelines.settings import Settings
 from ..records.errors import ShardsmithError
+from ..records.noise import output_to
 from .options import given, with_options
-from .terminal import output_to
 
 
 @with_options(Settings)
