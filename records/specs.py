@@ -89,7 +89,7 @@ class FixedLen(TensorView):
             batch = [default if row is None else row for row in rows_of(batch)]
         stack, size = to_stack(batch, self.dtype), tf.TensorShape(self.shape).num_elements()
         if (stack.ranks <= 1).all() and (stack.counts == size).all():
-            stack = Stack.of_array(stack.values.reshape([len(stack), *self.shape]))
+            stack = Stack.of_array(stack.values.reshape(len(stack), *(n or 0 for n in self.shape)))
         return super().encode(name, stack)
 
 
