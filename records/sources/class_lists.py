@@ -13,6 +13,7 @@ import yaml
 
 from ..errors import ShardsmithError
 from .delimited import plain, read_rows, separator_of
+from .words import folded
 
 Color = tuple[int, int, int]
 MAX_ID = 65535
@@ -49,15 +50,15 @@ class ClassList:
 
     @functools.cached_property
     def _ids(self) -> dict[str, int]:
-        folded = Counter(name.casefold() for name in self.by_id.values())
-        loose = {n.casefold(): i for i, n in self.by_id.items() if folded[n.casefold()] == 1}
+        alike = Counter(map(folded, self.by_id.values()))
+        loose = {folded(name): i for i, name in self.by_id.items() if alike[folded(name)] == 1}
         return loose | {name: number for number, name in self.by_id.items()}
 
     def find(self, label: str | int) -> int | None:
         """The id of a name, in any letter case that is unambiguous; a number is an id already."""
         if isinstance(label, int):
             return label if label in self.by_id else None
-        return self._ids.get(label, self._ids.get(label.casefold()))
+        return self._ids[label] if label in self._ids else self._ids.get(folded(label))
 
 
 class _Entry(NamedTuple):
@@ -149,7 +150,8 @@ def _color(value: Any) -> tuple[int, ...]:
         return tuple(int(level) for level in value)
     if re.fullmatch(r"[0-9a-fA-F]{6}", value := _scalar_text(value)):
         value = "#" + value
-    return tuple(map(int, re.findall(r"-?\d+", _spell_out_hex(value))))
+    levels = re.split(f"{_GAP}+", _spell_out_hex(value).lower().removeprefix("rgb"))
+    return tuple(int(level) for level in levels if level)
 
 
 def _spell_out_hex(text: str) -> str:

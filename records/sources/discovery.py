@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import hashlib
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .. import storage
@@ -49,9 +51,11 @@ class Source:
         """Lines for the terminal."""
         counts = Counter(example.split for example in self.examples)
         order = sorted(counts, key=lambda split: (split != "train", split))
+        columns = ", ".join(f"{name} ({kind.__name__})" for name, kind in self.column_types.items())
         return [
             f"Layout: {self.layout}" + (f", for {self.task}" if self.task else ""),
             "Splits: " + ", ".join(f"{split} {counts[split]:,}" for split in order),
+            *([f"Other features: {columns}"] if columns else []),
             *self.remarks,
         ]
 
@@ -66,6 +70,19 @@ class Source:
         return digest.hexdigest()
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A listing makes millions of objects and no cycles; scanning them doubles its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def discover(uri: str, options: SourceOptions) -> Source:
     """Lists and pairs the files, and reads the annotations. Raises on what is plainly wrong."""
     spans = find_spans(storage.absolute(uri))

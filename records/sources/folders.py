@@ -52,7 +52,8 @@ class ClassFolders(Layout):
 
     @functools.cached_property
     def _places(self) -> dict[str, _Place]:
-        places = {f.folder: _Place(split, tuple(f.folders)) for f, split in self._images.items()}
+        firsts = {file.folder: file for file in self._images}
+        places = {k: _Place(self._images[f], tuple(f.folders)) for k, f in firsts.items()}
         # Peel off wrappers, then splits, then each split's own wrappers (seg_train/seg_train).
         places = _without_wrappers(places, self._is_one_class(places))
         tops = {parts[0] for _, parts in places.values() if parts}

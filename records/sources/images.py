@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import io
+import re
+import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -18,6 +20,8 @@ from ..headers import MAX_PIXELS, upright_size
 
 # Not all that Pillow knows: some of its readers start other programs.
 _FORMATS = ["PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF", "PPM", "JPEG2000", "AVIF", "DIB", "TGA"]
+_JPEG_SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
+_JPEG_FRAMES = b"\xc0\xc1\xc2\xc9\xca"
 _upright_size = tf.function(
     upright_size, input_signature=[tf.TensorSpec([], tf.string)], autograph=False
 )
@@ -88,16 +92,29 @@ def to_png(image: PIL.Image.Image) -> bytes:
 
 
 def _check_jpeg(data: bytes, decode: bool) -> CheckedImage:
-    contents = tf.constant(data)
-    height, width, _ = tf.raw_ops.ExtractJpegShape(contents=contents).numpy().tolist()
+    height, width = _jpeg_size(data)
     check_size(height, width)
     if decode:
         # An eighth of the size still reads every coded bit, in a third of the time.
-        tf.raw_ops.DecodeJpeg(contents=contents, channels=3, ratio=8)
+        tf.raw_ops.DecodeJpeg(contents=data, channels=3, ratio=8)
     if b"Exif\0\0" not in data:
         return CheckedImage(data, (height, width))
-    upright = _upright_size(contents).numpy().tolist()
+    upright = _upright_size(data).numpy().tolist()
     return CheckedImage(data, (upright[0], upright[1]), is_turned=upright[0] != height)
+
+
+def _jpeg_size(data: bytes) -> tuple[int, int]:
+    """From the frame header. Asking Pillow or TensorFlow costs more than all else per photo."""
+    at = 2
+    while segment := _JPEG_SEGMENT.search(data, at):
+        at = segment.end()
+        if segment[1] in _JPEG_FRAMES:
+            bits, height, width = struct.unpack(">BHH", data[at : at + 5].ljust(5, b"\0"))
+            if bits == 8 and height and width:
+                return height, width
+            break
+        at += max(int.from_bytes(segment[2], "big") - 2, 0)
+    raise ShardsmithError("is damaged, or a 12-bit or lossless JPEG; replace it, or save it as PNG")
 
 
 def _graph_decodes(data: bytes, image: PIL.Image.Image, decode: bool) -> bool:

@@ -86,7 +86,7 @@ def _kind(folder: str) -> str:
 def _named(files: list[File], with_place: bool) -> _Named:
     if not with_place:
         return [("", file.stem, file) for file in files]
-    folders = {file.folder: file.folders for file in files}
+    folders = {folder: folder.split("/") for folder in {file.folder for file in files}}
     everywhere = set.intersection(*map(set, folders.values()))
 
     def tells_apart(part: str) -> bool:
@@ -123,12 +123,13 @@ def _series(images: _Named, masks: _Named, exact: bool) -> list[_Reading]:
 
 
 def _best_affixes(images: _Named, masks: _Named) -> tuple[_Affix, _Affix]:
-    if _by_core(masks, _BARE).keys() <= _by_core(images, _BARE).keys():
-        return _BARE, _BARE
-    image_affixes = _affixes(images)
-    image_cores = {affix: _by_core(images, affix).keys() for affix in image_affixes}
     sample = _spread(masks)
     mask_cores = {affix: _by_core(sample, affix).keys() for affix in _affixes(masks)}
+    image_cores = {}
+    for affix in _affixes(images):  # the bare stems come first, and usually settle it
+        image_cores[affix] = cores = _by_core(images, affix).keys()
+        if any(len(each) == len(sample) and each <= cores for each in mask_cores.values()):
+            break
 
     def score(choice: tuple[_Affix, _Affix]) -> tuple[int, int]:
         matches = sum(core in image_cores[choice[0]] for core in mask_cores[choice[1]])

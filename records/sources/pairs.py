@@ -37,7 +37,9 @@ class Pairs(Layout):
         images, masks = self._sides
         if not images or not masks:
             return []
-        is_plain = any(means_masks(part) for part in {p for m, _ in masks for p in m.folders})
+        is_plain = any(
+            means_masks(part) for part in "/".join({m.folder for m, _ in masks}).split("/")
+        )
         paired = sum(example.fault is None for example in self._examples)
         if any(mentions_masks(mask.stem) or mask_likeness(mask) for mask, _ in masks[:3]):
             fits = is_plain or paired * 2 > len(images)
@@ -65,10 +67,11 @@ class Pairs(Layout):
     @functools.cached_property
     def _sides(self) -> tuple[list[Located], list[Located]]:
         images = self.tree.select_images(self.options.images)
+        likely_masks = find_masks(self.tree.images)
         if self.options.masks:
             masks = self.tree.select_images(self.options.masks, "--masks")
         else:
-            masks = [(file, None) for file in find_masks(self.tree.images)]
+            masks = [(file, None) for file in likely_masks]
         taken = {file.path for file, _ in masks}
         if self.options.images and not self.options.masks:
             named = {file.path for file, _ in images}
@@ -76,7 +79,7 @@ class Pairs(Layout):
                 masks, taken = [m for m in masks if m[0].path not in named], taken - named
         images = [located for located in images if located[0].path not in taken]
         if not self.options.images:
-            others = {file.path for file in find_masks(self.tree.images)} - taken
+            others = {file.path for file in likely_masks} - taken
             images = _likeliest([i for i in images if i[0].path not in others] or images)
         return images, masks
 
@@ -116,18 +119,21 @@ def paired_examples(
 
 def find_masks(files: list[File]) -> list[File]:
     """The files that their folder, their name or a twin in another format marks as masks."""
-    folders = {file.folder: file.folders for file in files}
+    folders = {folder: folder.split("/") for folder in {file.folder for file in files}}
     everywhere = set.intersection(*map(set, folders.values())) if folders else set()
     mask_folders = {
         folder
         for folder, parts in folders.items()
         if _holds_masks([part for part in parts if part not in everywhere])
     }
+    if not mask_folders:  # masks/img/1.png, as Keras's generators wanted it
+        mask_folders = {f for f in folders if any(map(means_masks, {*folders[f]} - everywhere))}
     if 0 < len(mask_folders) < len(folders):
         return [file for file in files if file.folder in mask_folders]
-    named = [file for file in files if mentions_masks(file.stem)]
-    if len(files) > len(named) >= len(files) / 4:
-        return named
+    if any(mentions_masks(file.stem) for file in files[:100] + files[-100:]):
+        named = [file for file in files if mentions_masks(file.stem)]
+        if len(files) > len(named) >= len(files) / 4:
+            return named
     photos = {(file.folder, file.stem) for file in files if file.extension != "png"}
     twins = [f for f in files if f.extension == "png" and (f.folder, f.stem) in photos]
     return twins if len(twins) * 4 > len(files) and mask_likeness(twins[0]) else []

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import functools
 import posixpath
-import unicodedata
 from collections import defaultdict
 
 from ..errors import ShardsmithError
 from .files import File
 from .listing import Tree
-from .words import mentions_masks, split_of_folder
+from .words import folded, mentions_masks, split_of_folder
 
 
 class ImageIndex:
@@ -27,7 +26,7 @@ class ImageIndex:
         found = defaultdict(list)
         for file in self.splits:
             for name in {file.name, file.stem}:
-                found[_folded(name)].append(file)
+                found[folded(name)].append(file)
         return found
 
     def split_of(self, file: File) -> str | None:
@@ -44,7 +43,7 @@ class ImageIndex:
             path = tidy if "://" in tidy else posixpath.join(beside.folder, tidy)
             if file := self._tree.outside(path):
                 return file
-        wanted = "/" + _folded(tidy).lstrip("/")
+        wanted = "/" + folded(tidy).lstrip("/")
         namesakes = self._by_name.get(wanted.rpartition("/")[2], [])
         matches = [file for file in namesakes if _ends_alike(file, wanted, beside)]
         for is_likelier in (
@@ -66,7 +65,7 @@ class ImageIndex:
     def has(self, reference: str, beside: File) -> bool:
         """Whether any image has this name, in whichever folder."""
         name = reference.replace("\\", "/").rpartition("/")[2]
-        if _folded(name) in self._by_name:
+        if folded(name) in self._by_name:
             return True
         try:
             return "/" in reference and bool(self.find(reference, beside, None))
@@ -74,15 +73,10 @@ class ImageIndex:
             return False
 
 
-def _folded(text: str) -> str:
-    # macOS and Windows match names this loosely, so annotations made there may rely on it.
-    return unicodedata.normalize("NFC", text).casefold()
-
-
 def _ends_alike(file: File, wanted: str, beside: File) -> bool:
     """One path must end in the whole of the other: `cats/1.jpg` is never `dogs/1.jpg`."""
-    path = "/" + _folded(file.path)
-    if wanted.rpartition("/")[2] != _folded(file.name):
-        wanted += _folded(file.name.removeprefix(file.stem))
-    below = path.removeprefix("/" + _folded(beside.folder)) if beside.folder else path
+    path = "/" + folded(file.path)
+    if wanted.rpartition("/")[2] != folded(file.name):
+        wanted += folded(file.name.removeprefix(file.stem))
+    below = path.removeprefix("/" + folded(beside.folder)) if beside.folder else path
     return path.endswith(wanted) or wanted.endswith((path, "/" + below.lstrip("/")))

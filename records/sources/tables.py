@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -188,7 +189,7 @@ class Table(Layout):
                 elif task and isinstance(cells[target or ""], list | dict):
                     raise ShardsmithError(f"has several labels, {answer}; give it one")
                 elif task:
-                    example.label = answer
+                    example.label = unicodedata.normalize("NFC", answer)
                 example.columns = {name: _scalar(cells.get(c)) for c, name in features.items()}
             except ShardsmithError as error:
                 example.fault = f"{error} ({file.path}, line {line})"

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 
 
 def word_set(text: str) -> frozenset[str]:
@@ -39,6 +40,11 @@ def words(name: str) -> tuple[str, ...]:
         is_two = glued and (glued[2] in _MASK_WORDS or glued[2] in _IMAGE_WORDS)
         found += glued.groups() if glued and is_two else [word]
     return tuple(found)
+
+
+def folded(name: str) -> str:
+    """macOS and Windows match names this loosely, so annotations made there may rely on it."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def split_named(name: str) -> str | None:

@@ -77,6 +77,7 @@ def test_colour_tables(text):
         ("a.csv", TABLE.replace("142", "300"), "0 to 255"),
         ("a.csv", TABLE.replace("0,0,142", "1,2,3"), "two classes have the colour"),
         ("a.csv", TABLE.replace(",142", ""), "line 4"),
+        ("a.csv", TABLE.replace("142", "#DIV/0!"), "line 4"),
         ("a.txt", "sky 1 2 3\nroad 4 5\ncar 7 8 9", "line 2"),
         ("a.csv", "id,name\n0,a\n0,b", "share the id 0"),
         ("a.csv", "id,name\n99999999999,a", "over 65535"),

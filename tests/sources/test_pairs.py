@@ -21,6 +21,7 @@ def pairs_of(source):
         ("{s}/a{n}.png", "{s}_labels/a{n}_L.png", []),
         ("{s}_images/img_{n}.jpg", "{s}_masks/mask_{n}.png", []),
         ("{s}/x_{n}.jpg", "{s}_masks/x_{n}_mask.gif", []),
+        ("{s}_frames/img/{n}.jpg", "{s}_masks/img/{n}.png", []),
         ("img_dir/{s}/{n}.jpg", "ann_dir/{s}/{n}.png", []),
         ("ADE/images/{s}/ADE_{s}_{n}.jpg", "ADE/annotations/{s}/ADE_{s}_{n}.png", []),
         ("{s}/p{n}_sat.jpg", "{s}/p{n}_mask.png", []),
