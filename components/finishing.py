@@ -10,7 +10,7 @@ import tensorflow_transform as tft
 from ..records.encoding import encode_batch
 from ..records.features import Feature, Tensor
 from ..records.manifest import Shard
-from ..records.parsing import decode_dataset
+from ..records.parsing import as_written, decode_dataset
 from ..records.shards import shard_records, write_shard
 from ..records.specs import to_feature
 from .preprocessing import Preprocessing, Tensors, as_raw_images
@@ -48,7 +48,7 @@ def finish_shard(graph_uri: str, store: str, job: ShardJob) -> Shard:
         if names := list(added_features(graph_uri)):
             graph = tft.TFTransformOutput(graph_uri)
             added = _transformed_without_pixels(graph, names, job, size)
-            batches = tf.data.Dataset.zip(batches, added).map(lambda own, more: own | more)
+            batches = tf.data.Dataset.zip(batches, added).map(as_written(lambda a, b: a | b))
 
         def records() -> Iterator[bytes]:
             for batch in batches.prefetch(1):
@@ -65,12 +65,13 @@ def _transformed_without_pixels(
     # The graph always runs whole, so it gets one pixel in place of the image that is already done.
     one_pixel = tf.io.encode_png(tf.zeros([1, 1, 3], tf.uint8))
 
+    @as_written
     def transform(raw: Tensors, stand_ins: tf.Tensor) -> Tensors:
         outputs = layer(raw | {"image": as_raw_images(stand_ins, raw_spec)})
         return {name: _as_rows(outputs[name]) for name in names}
 
     records = shard_records(job.source.uri, job.source.compression)
-    rows = records.map(lambda record: (tf.io.parse_single_example(record, spec), one_pixel))
+    rows = records.map(as_written(lambda one: (tf.io.parse_single_example(one, spec), one_pixel)))
     return rows.ragged_batch(batch_size).map(transform)
 
 

@@ -14,7 +14,7 @@ import tensorflow as tf
 from ..records.errors import ShardsmithError
 from ..records.features import Feature, Image, Label, Mask
 from ..records.from_columns import is_table
-from ..records.parsing import decode_record
+from ..records.parsing import as_written, decode_record
 from ..records.pictures import is_image_file
 from ..records.shards import shard_records
 
@@ -34,6 +34,7 @@ def with_image_features(data: Any, classes: tuple[str, ...]) -> tuple[Any, dict[
     if type(first) is tuple and len(first) == 2 and _is_image(first[0]) and _is_plain(first[1]):
         names = ("image", "mask" if np.ndim(first[1]) >= 2 else "label")
 
+        @as_written
         def named(*row: Any) -> dict[str, Any]:
             return dict(zip(names, row, strict=True))
 
@@ -64,6 +65,7 @@ def ids_in(shard_uri: str, features: Mapping[str, Feature]) -> set[int]:
     if not targets:
         return set()
 
+    @as_written
     def distinct(record: tf.Tensor) -> tf.Tensor:
         values = decode_record(record, targets).values()
         return tf.unique(tf.concat([tf.cast(tf.reshape(v, [-1]), tf.int64) for v in values], 0)).y

@@ -12,6 +12,7 @@ import tensorflow_transform as tft
 
 from ..records.errors import ShardsmithError
 from ..records.manifest import Manifest
+from ..records.parsing import as_written
 from ..records.reader import read
 from .augmentation import augmented
 from .preprocessing import Preprocessing, Tensors
@@ -74,7 +75,7 @@ def model_inputs(
         channels_first = preprocessing.recipe.layout == "CHW"
         draws = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2)
         batches = tf.data.Dataset.zip(batches, draws).map(
-            lambda batch, draw: augmented(batch, draw, channels_first), _BATCHES_AT_ONCE
+            as_written(lambda batch, draw: augmented(batch, draw, channels_first)), _BATCHES_AT_ONCE
         )
     return batches.prefetch(2)
 
@@ -102,6 +103,7 @@ def _from_raw(graph_uri: str) -> Callable[[tf.Tensor], Tensors]:
     graph = tft.TFTransformOutput(graph_uri)
     layer, raw_spec = graph.transform_features_layer(), graph.raw_feature_spec()
 
+    @as_written
     def transform(records: tf.Tensor) -> Tensors:
         batch = dict(layer(tf.io.parse_example(records, raw_spec)))
         if "boxes" in batch:

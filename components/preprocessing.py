@@ -14,6 +14,7 @@ from ..records import storage
 from ..records.decoding import decode_image, decode_mask
 from ..records.errors import ShardsmithError
 from ..records.headers import require
+from ..records.parsing import as_written
 from ..records.reuse import TARGETS
 from ..records.schema import read_classes
 from ..records.sources.options import Task
@@ -131,6 +132,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
             )
         return outputs
 
+    @as_written
     def finish(self, resized: Tensors) -> Tensors:
         """The cheap half: a resized batch as the model's input."""
         height, width = self.recipe.size
@@ -205,7 +207,7 @@ def ids_of(inputs: Mapping[str, Any]) -> tf.Tensor:
 
 def _each(function: Callable[[Any], Any], rows: Any, signature: Any) -> Any:
     return tf.map_fn(
-        tf.autograph.experimental.do_not_convert(function),
+        as_written(function),
         rows,
         fn_output_signature=signature,
         parallel_iterations=_PARALLEL_DECODES,

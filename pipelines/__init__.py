@@ -4,12 +4,21 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .demo_data import generate_demo_data
+    from .evaluation import eval_config
     from .local import run_local
-    from .pipeline import create_pipeline
+    from .pipeline import beam_args, create_pipeline
     from .settings import Settings
 
-_MODULES = {"Settings": "settings", "create_pipeline": "pipeline", "run_local": "local"}
-__all__ = ["Settings", "create_pipeline", "run_local"]
+_MODULES = {
+    "Settings": "settings",
+    "beam_args": "pipeline",
+    "create_pipeline": "pipeline",
+    "eval_config": "evaluation",
+    "generate_demo_data": "demo_data",
+    "run_local": "local",
+}
+__all__ = ["Settings", "beam_args", "create_pipeline", "eval_config", "generate_demo_data", "run_local"]
 
 
 def __getattr__(name: str) -> Any:

@@ -10,6 +10,7 @@ from ..components import export_model, model_inputs, user_code
 from ..components.export import check_outputs
 from ..components.preprocessing import Preprocessing, Tensors
 from ..records.errors import ShardsmithError
+from ..records.parsing import as_written
 from ..records.reuse import TARGETS
 from . import models
 from .settings import TrainingOptions, require_builtin_task
@@ -22,7 +23,7 @@ def run_fn(fn_args: FnArgs) -> None:
     preprocessing = Preprocessing.load(fn_args.transform_graph_path)
     require_builtin_task(preprocessing.task)
     keras.utils.set_random_seed(options.seed)
-    model = _build(options.model, preprocessing)
+    model = build_model(options.model, preprocessing)
     steps = fn_args.train_steps
     schedule = keras.optimizers.schedules.CosineDecay(options.learning_rate, steps)
     model.compile(
@@ -45,7 +46,7 @@ def run_fn(fn_args: FnArgs) -> None:
     # Keras logs once an epoch, so the steps are dealt into equal epochs.
     epochs = max(count for count in range(1, _LOGGED_POINTS + 1) if steps % count == 0)
     model.fit(
-        batches.map(lambda batch: _weighted(batch, preprocessing)).prefetch(2),
+        batches.map(as_written(lambda batch: _weighted(batch, preprocessing))).prefetch(2),
         epochs=epochs,
         steps_per_epoch=steps // epochs,
         callbacks=[keras.callbacks.TensorBoard(fn_args.model_run_dir, write_graph=False)],
@@ -55,7 +56,7 @@ def run_fn(fn_args: FnArgs) -> None:
     export_model(model, fn_args.transform_graph_path, fn_args.serving_model_dir)
 
 
-def _build(path: str | None, preprocessing: Preprocessing) -> keras.Model:
+def build_model(path: str | None, preprocessing: Preprocessing) -> keras.Model:
     classes = len(preprocessing.classes)
     if not classes:
         raise ShardsmithError(

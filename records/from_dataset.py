@@ -10,6 +10,7 @@ import tensorflow as tf
 from .batches import BATCH_BYTES, BATCH_ROWS, Batches, check_declared, fitted, follow
 from .errors import ShardsmithError
 from .features import Feature, Image, Mask, Ragged, Sparse, Tensor
+from .parsing import as_written
 from .stacks import Parts, Stack, size_of
 from .structure import Path, describe
 from .tensors import shape_tuple
@@ -105,7 +106,7 @@ def _fixed_batches(
 def _open_batches(
     dataset: tf.data.Dataset, paths: Mapping[str, Path], rows: int
 ) -> Iterator[dict[str, Any]]:
-    @tf.autograph.experimental.do_not_convert
+    @as_written
     def flatten(*row: Any) -> dict[str, Any]:
         element = row if type(dataset.element_spec) is tuple else row[0]
         return {k: tuple(map(_flat, _parts(follow(element, path)))) for k, path in paths.items()}

@@ -10,6 +10,9 @@ from .features import Feature, parse_spec
 from .specs import Steps
 from .structure import rebuild
 
+# For functions given to tf.data. AutoGraph would take a second to rewrite them, to no purpose.
+as_written = tf.autograph.experimental.do_not_convert
+
 
 def parse(serialized: tf.Tensor, features: Mapping[str, Feature]) -> dict[str, Any]:
     """The stored keys of one record, or of a batch of them."""
@@ -37,11 +40,13 @@ def decode_dataset(
 ) -> tf.data.Dataset:
     """Values nested as `structure`. In a batch, values whose size varies are ragged."""
 
+    @as_written
     def decode_batch(serialized: tf.Tensor) -> Any:
         parsed = parse(serialized, features)
         values = {name: feature.decode_batch(name, parsed) for name, feature in features.items()}
         return rebuild(structure, values)
 
+    @as_written
     def decode_one(serialized: tf.Tensor) -> Any:
         values = decode_record(serialized, features)
         return rebuild(structure, {k: _boxed(v, specs[k]) for k, v in values.items()})

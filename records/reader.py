@@ -10,7 +10,7 @@ from .discovery import ShardFile, discover, list_shards
 from .errors import ShardsmithError, check_positive
 from .features import Feature
 from .framing import compression_name
-from .parsing import decode_dataset
+from .parsing import as_written, decode_dataset
 from .shards import from_chunks, local_records
 from .source import Source, shard_chunks
 from .survey import check_records, located
@@ -71,7 +71,7 @@ def read(
     # Parsing passes over keys that it was not told of, so unlisted records are checked first.
     checked = chosen if layout.manifest is None or features else {}
     closed = layout.manifest is None and select is None
-    open_shard = _opener(source.shards, buffer_size, checked, closed)
+    open_shard = as_written(_opener(source.shards, buffer_size, checked, closed))
     indices, counts = range(len(source.shards)), source.known_counts(sample=not raw)
     index, workers = _check_worker(worker)
     by_file = len(indices) >= workers

@@ -17,6 +17,7 @@ import tensorflow as tf
 from ..decoding import decode_image
 from ..errors import ShardsmithError
 from ..headers import MAX_PIXELS, upright_size
+from . import png
 
 # Not all that Pillow knows: some of its readers start other programs.
 _FORMATS = ["PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF", "PPM", "JPEG2000", "AVIF", "DIB", "TGA"]
@@ -43,7 +44,7 @@ def check_image(data: bytes, *, decode: bool) -> CheckedImage:
         with opened(data) as image:
             size = (image.height, image.width)
             if image.format == "PNG":
-                if decode:
+                if decode and not png.is_sound(data):
                     tf.raw_ops.DecodePng(contents=data, channels=3)
             elif image.format == "GIF":
                 size = decode_image(data).shape[:2]

@@ -1,7 +1,5 @@
 import pytest
 
-from ..buckets import gcs_bucket, s3_bucket  # noqa: F401
-
 
 @pytest.fixture
 def out(tmp_path):
