@@ -1,7 +1,7 @@
 """Both components write the same bytes however Beam spreads their work."""
 
 import pytest
-from apache_beam.portability.api.beam_job_api_pb2 import GetJobsRequest
+from apache_beam.portability.api import beam_job_api_pb2
 from apache_beam.runners.portability import local_job_service
 from tfx import v1 as tfx
 
@@ -53,4 +53,4 @@ def test_retries_processes_and_a_job_service_change_nothing(streets, tmp_path, m
     finally:
         service.stop()
     assert found == expected
-    assert service.GetJobs(GetJobsRequest()).job_info, "the job service was not used"
+    assert service.GetJobs(beam_job_api_pb2.GetJobsRequest()).job_info
