@@ -91,7 +91,7 @@ def _load_config(context: typer.Context, path: Path | None) -> None:
     known = {p.name: p.name for command in commands.values() for p in command.params}
     known |= {flag[2:].replace("-", "_"): name for name, flag in _REPEATED.items()}
     shared = {key: value for key, value in config.items() if key not in commands}
-    defaults = {}
+    defaults: dict[str, Any] = {}
     for key, value in [*shared.items(), *config.get(context.command.name or "", {}).items()]:
         name = known.get(key.lower().replace("-", "_"))
         if name is None:

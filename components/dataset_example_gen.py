@@ -58,12 +58,16 @@ def _write_parts(path: str, options: dict[str, Any], staging: str, index: int) -
         try:
             data, suggested = with_image_features(splits[name], tuple(options["classes"]))
             encoded = encode_input(data, suggested | declared or None)
-            shards = write_shards(encoded.records, lambda n, prefix=prefix: f"{prefix}-{n}{STAGED}")
+            shards = write_shards(encoded.records, functools.partial(_shard_uri, prefix))
         except ShardsmithError as error:
             raise ShardsmithError(f"{path}{arguments or '()'}, split {name!r}: {error}") from error
         used = (ids_in(storage.join(staging, shard.path), encoded.features) for shard in shards)
         parts.append(_Part(split, shards, encoded.features, encoded.structure, set().union(*used)))
     return parts
+
+
+def _shard_uri(prefix: str, number: int) -> str:
+    return f"{prefix}-{number}{STAGED}"
 
 
 def _as_splits(returned: Any) -> Mapping[str, Any]:

@@ -90,7 +90,7 @@ def resize_shard(preprocessing: Preprocessing, schema: bytes, job: ShardJob) -> 
 
 
 def statistics_of(results: Iterable[Resized]) -> MeanAndStd:
-    counts, sums, squares = sum(np.array(result.moments, object) for result in results)
+    counts, sums, squares = np.array([result.moments for result in results], object).sum(0)
     if not counts[0]:
         raise ShardsmithError("The train split is empty, so it has no statistics to normalise by.")
     variances = ((squares * counts - sums * sums) / (counts * counts)).astype(float)

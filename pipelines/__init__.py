@@ -18,7 +18,14 @@ _MODULES = {
     "generate_demo_data": "demo_data",
     "run_local": "local",
 }
-__all__ = ["Settings", "beam_args", "create_pipeline", "eval_config", "generate_demo_data", "run_local"]
+__all__ = [
+    "Settings",
+    "beam_args",
+    "create_pipeline",
+    "eval_config",
+    "generate_demo_data",
+    "run_local",
+]
 
 
 def __getattr__(name: str) -> Any:

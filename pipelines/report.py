@@ -61,13 +61,13 @@ def _samples(summary: dict[str, Any], preprocessing: Preprocessing) -> Iterator[
     for index, (original, batch) in enumerate(zip(originals, inputs, strict=False)):
         row = {name: batch[name][0] for name in ("id", "image", *preprocessing.targets)}
         pixels = _as_pixels(row["image"], preprocessing)
-        pictures = {
-            "Original": _annotated(thumbnail(original["image"]), original, preprocessing),
-            "Transformed, with the truth": _annotated(thumbnail(pixels), row, preprocessing),
-        }
+        pictures = {"Original": thumbnail(original["image"])}
+        if "mask" in row or "boxes" in row:
+            pictures["Truth"] = _annotated(pictures["Original"], original, preprocessing)
+        pictures["Transformed"] = _annotated(thumbnail(pixels), row, preprocessing)
         sample = {"id": row["id"].numpy().decode(errors="replace")}
         if "mask" in answers:
-            pictures["Served prediction"] = overlay(thumbnail(pixels), answers["mask"][index])
+            pictures["Predicted"] = overlay(thumbnail(pixels), answers["mask"][index])
         elif "class_name" in answers:
             names = dict(enumerate(preprocessing.classes))
             sample["truth"] = names.get(int(row["label"]), str(int(row["label"])))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -73,7 +73,7 @@ def require(condition: tf.Tensor, message: list[object], value: tf.Tensor) -> tf
 
 
 def by_format(
-    image_format: tf.Tensor, data: tf.Tensor, readers: list[Callable[[tf.Tensor], tf.Tensor]]
+    image_format: tf.Tensor, data: tf.Tensor, readers: Sequence[Callable[[tf.Tensor], tf.Tensor]]
 ) -> tf.Tensor:
     return tf.switch_case(image_format, [lambda read=read: read(data) for read in readers])
 

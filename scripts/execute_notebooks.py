@@ -16,11 +16,17 @@ def execute(path: Path, folder: str) -> nbformat.NotebookNode:
     notebook = nbformat.read(path, as_version=4)
     nbclient.execute(notebook, cwd=folder, timeout=900, record_timing=False, coalesce_streams=True)
     for cell in notebook.cells:
-        for output in cell.get("outputs", []):
-            if output.get("name") == "stderr" or folder in str(output) or "/tmp/" in str(output):
-                print(f"{path.name}: dropped noise or a path from the output of {cell.id}")
-                cell.outputs = [kept for kept in cell.outputs if kept is not output]
+        if "outputs" in cell:
+            cell.outputs = [output for output in cell.outputs if _is_for_readers(output)]
     return notebook
+
+
+def _is_for_readers(output: nbformat.NotebookNode) -> bool:
+    """Not a log, a script that Beam injects, or a text with a scratch folder's path."""
+    data = output.get("data", {})
+    texts = str([output.get("text"), data.get("text/plain"), data.get("text/html")])
+    is_noise = output.get("name") == "stderr" or "application/javascript" in data
+    return not is_noise and tempfile.gettempdir() + "/" not in texts
 
 
 def main() -> None:

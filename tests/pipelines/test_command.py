@@ -46,7 +46,7 @@ def test_a_bad_dataset_stops_the_run_with_one_message(tmp_path, damage, named):
 def test_a_config_file_gives_defaults_and_flags_win(tmp_path):
     config = tmp_path / "shared.toml"
     config.write_bytes(
-        "\ufeffsteps = 5\r\nignore-id = 7\r\nfit = 'pad'\r\n[convert]\r\nresize = [6, 8]\r\n".encode()
+        "\ufeffsteps=5\r\nignore-id = 7\r\nfit = 'pad'\r\n[convert]\r\nresize = [6, 8]\r\n".encode()
     )
     source, out = write_pairs(tmp_path / "data"), tmp_path / "out"
     done = invoke("convert", source, out, "--config", config, "--ignore-id", 2)

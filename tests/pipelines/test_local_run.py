@@ -21,7 +21,7 @@ def test_the_demo_pushes_a_model_and_then_comes_from_the_cache(tmp_path):
     assert first["metrics"]["pixel_accuracy"] > 0.7 and first["metrics"]["mean_iou"] > 0.35
     assert first["anomalies"] == [] and len(rerun_steps(first)) == 8
     assert len(first["terminal"].splitlines()) < 25
-    assert (tmp_path / "report.html").read_text().count("data:image/png") == 18
+    assert (tmp_path / "report.html").read_text().count("data:image/png") == 24
 
     second = run(tmp_path, "--size", 32, "--steps", 40)
     assert (rerun_steps(second), second["model"]) == (set(), first["model"])
