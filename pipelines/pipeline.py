@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from tfx import v1 as tfx
@@ -74,6 +75,8 @@ def create_pipeline(
             baseline_model=baseline.outputs["model"] if baseline else None,
             eval_config=eval_config(settings),
         )
+        # Twenty megabytes of small files decode to gigabytes, so here Beam batches by time.
+        evaluator.with_beam_pipeline_args(["--tfxio_use_byte_size_batching=false"])
         blessing = evaluator.outputs["blessing"]
         steps += [baseline, evaluator] if baseline else [evaluator]
 
@@ -103,8 +106,9 @@ def recipe_of(settings: Settings) -> Recipe:
     return Recipe(size=settings.size, fit=settings.fit, normalize=settings.normalize, layout=layout)
 
 
-def beam_args(given: tuple[str, ...] = ()) -> list[str]:
-    # Stock components batch up to 1,000 records by default, however large they are.
+def beam_args(given: Iterable[str] = ()) -> list[str]:
+    """`given`, with a local runner unless it names one, and options that spare time and memory."""
+    # StatisticsGen would batch up to 1,000 records, however large they are.
     args = [*local_beam_args(list(given)), "--tfxio_use_byte_size_batching"]
     if "--runner=FnApiRunner" in args and not any(arg.startswith(_SHIPS_CODE) for arg in args):
         # Otherwise every step first builds an sdist of TFX for remote workers.
