@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
 import re
 from typing import Any
 
-from apache_beam.options.pipeline_options import PipelineOptions, PortableOptions, StandardOptions
+from apache_beam.options.pipeline_options import PipelineOptions
 from tfx import v1 as tfx
 from tfx.dsl.placeholder import placeholder
 
@@ -28,9 +30,10 @@ def check_pipeline(pipeline: tfx.dsl.Pipeline, target: str) -> None:
                     f"{step.id}: the cluster would take the {{{{ in {text!r} for a placeholder of "
                     "its own. Use a value without it."
                 )
+        beam_options = _parsed(beam_args)
         if target == "kubeflow":
             _check_for_kubeflow(step)
-            _check_workers(beam_args)
+            _check_workers(beam_options)
 
 
 def _check_code(step: Any, texts: list[str]) -> None:
@@ -65,11 +68,18 @@ def _check_for_kubeflow(step: Any) -> None:
             )
 
 
-def _check_workers(beam_args: list[str]) -> None:
-    options = PipelineOptions(beam_args)
-    runner = options.view_as(StandardOptions).runner or ""
-    works_in_pod = options.view_as(PortableOptions).environment_type == "LOOPBACK"
-    if _REMOTE_RUNNER.search(runner) and not works_in_pod:
+def _parsed(beam_args: list[str]) -> dict[str, Any]:
+    try:
+        with contextlib.redirect_stderr(io.StringIO()) as usage:
+            return PipelineOptions(beam_args).get_all_options()
+    except SystemExit:  # argparse's way to refuse
+        problem = usage.getvalue().rpartition("error: ")[2].strip()
+        raise ShardsmithError(f"Beam refuses its options: {problem}. Fix --beam-arg.") from None
+
+
+def _check_workers(beam_options: dict[str, Any]) -> None:
+    runner = beam_options["runner"] or ""
+    if _REMOTE_RUNNER.search(runner) and beam_options["environment_type"] != "LOOPBACK":
         raise ShardsmithError(
             f"On Kubeflow a step's artifacts are on its own disk, out of reach of {runner}'s "
             "workers. Run `shardsmith convert` on that runner and give its records as --data, or "

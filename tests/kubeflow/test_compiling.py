@@ -137,6 +137,7 @@ def test_a_remote_runner_is_passed_on_for_vertex(compiled):
         (["--data=/data/{{$}}"], "placeholder"),
         (["--beam-arg=--job_name={{workflow.name}}"], "placeholder"),
         (["--beam-arg=--runner=FlinkRunner"], "shardsmith convert"),
+        (["--beam-arg=--direct_num_workers=many"], "invalid int value: 'many'"),
         (["--task=detection"], "--trainer"),
         (["--model=absent.build"], "Cannot import"),
         (["--steps=0"], "--steps cannot be 0"),

@@ -69,6 +69,12 @@ def test_a_refusal_is_passed_on(api, compile_command, reply, complaint):
     assert code == 1 and complaint in printed and "Started" not in printed
 
 
+def test_a_login_page_is_not_taken_for_a_run(api, compile_command, monkeypatch):
+    monkeypatch.setattr(Api, "_answer", lambda self, *_: self.send_error(200, "<p>Log in</p>"))
+    code, printed = compile_command("--host", api.url)
+    assert code == 1 and "login" in printed
+
+
 def test_no_server(compile_command):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
