@@ -69,9 +69,10 @@ def _check_for_kubeflow(step: Any) -> None:
 
 
 def _parsed(beam_args: list[str]) -> dict[str, Any]:
+    own = [arg for arg in beam_args if not arg.startswith("--tfxio_")]  # those are absl's
     try:
         with contextlib.redirect_stderr(io.StringIO()) as usage:
-            return PipelineOptions(beam_args).get_all_options()
+            return PipelineOptions(own).get_all_options()
     except SystemExit:  # argparse's way to refuse
         problem = usage.getvalue().rpartition("error: ")[2].strip()
         raise ShardsmithError(f"Beam refuses its options: {problem}. Fix --beam-arg.") from None
