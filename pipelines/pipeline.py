@@ -109,7 +109,8 @@ def recipe_of(settings: Settings) -> Recipe:
 def beam_args(given: Iterable[str] = ()) -> list[str]:
     """`given`, with a local runner unless it names one, and options that spare time and memory."""
     # StatisticsGen would batch up to 1,000 records, however large they are.
-    args = [*local_beam_args(list(given)), "--tfxio_use_byte_size_batching"]
+    # With a value, or Beam would refuse the Evaluator's `=false` after it.
+    args = [*local_beam_args(list(given)), "--tfxio_use_byte_size_batching=true"]
     if "--runner=FnApiRunner" in args and not any(arg.startswith(_SHIPS_CODE) for arg in args):
         # Otherwise every step first builds an sdist of TFX for remote workers.
         args.append("--sdk_container_image=unused")
