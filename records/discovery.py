@@ -6,6 +6,8 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
+from fsspec.utils import glob_translate
+
 from . import storage
 from .errors import ShardsmithError
 from .framing import sniff
@@ -15,7 +17,10 @@ from .transaction import JOURNAL
 _SPLIT_WORD = re.compile(
     r"(?<![a-z])(train(?:ing)?|test(?:ing)?|val(?:id|idation)?|eval|dev)(?![a-z])", re.IGNORECASE
 )
-_SHARD_NAME = re.compile(r"(?:tfrecords?|\.tfrec|\.record|\d-of-\d+)[-_.\d]*(?:\.gz|\.zlib|\.zz)?$")
+_SHARD_NAME = re.compile(
+    r"(?:tfrecords?|\.tfrec|\.records?|\d-of-\d+)[-_.\d]*(?:\.gz|\.gzip|\.zlib|\.zz)?$",
+    re.IGNORECASE,
+)
 # These may hold valid records, but are unfinished, backups or logs.
 _NOT_DATA = re.compile(
     r"(^|/)(\.|__MACOSX/|_temporary/|beam-temp-)|tfevents|\.incomplete|(\.tmp|\.bak|\.orig|\.partial|~)$"
@@ -104,9 +109,8 @@ def _of_folder(root: str) -> Layout:
         return layout
     paths = [path for path in paths if re.match("Split-[^/]+/[^/]+$", path)] or paths
     splits = defaultdict(list)
-    for path in sorted(paths, key=_natural):
-        if shard := _sniffed(storage.join(root, path)):
-            splits[_split_of(path)].append(shard)
+    for shard in _shards_among([storage.join(root, path) for path in paths]):
+        splits[_split_of(shard.uri.removeprefix(storage.join(root, "")))].append(shard)
     if not splits:
         raise ShardsmithError(f"{root} holds no dataset: no file in it is a TFRecord file")
     unnamed = "other" if len(splits) > 1 else _split_of(name) or "train"
@@ -117,13 +121,16 @@ def _of_files(source: str, uris: list[str], named: bool = False) -> Layout:
     """Files that the user picked, which are read together."""
     homes = {match[1] for uri in uris if (match := re.fullmatch(r"(.*)/Split-[^/]+/[^/]+", uri))}
     for layout in filter(None, map(_ours, homes)):
-        picked = set(uris)
+        # The manifest also knows the shards that a glob would match, had they not gone missing.
+        pattern = re.compile(re.escape(source) + "$" if named else glob_translate(source))
+        listed = (shard.uri for shards in layout.splits.values() for shard in shards)
+        picked = {*uris, *filter(pattern.match, listed)}
         splits = {k: [s for s in v if s.uri in picked] for k, v in layout.splits.items()}
         splits = {name: shards for name, shards in splits.items() if shards}
         if len(homes) > 1 or not splits:
             raise ShardsmithError(f"{source} is not part of one dataset; give a dataset's folder")
         return replace(layout, splits=splits)
-    shards = [shard for uri in sorted(uris, key=_natural) if (shard := _sniffed(uri, named))]
+    shards = _shards_among(uris, named)
     if not shards:
         raise ShardsmithError(f"{source} matches no TFRecord file")
     names = {_split_of("/".join(shard.uri.split("/")[-2:])) for shard in shards}
@@ -151,6 +158,14 @@ def _of_tfds(root: str, paths: list[str]) -> Layout | None:
                 replace(s, records=n) for s, n in zip(shards, lengths, strict=True) if s
             ]
     return Layout(root, splits) if splits else None
+
+
+def _shards_among(uris: list[str], named: bool = False) -> list[ShardFile]:
+    """The shards in order. A file that only its numbers set apart from a shard is no stray."""
+    found = {uri: _sniffed(uri, named) for uri in sorted(uris, key=_natural)}
+    series = {tuple(_natural(uri)[::2]) for uri, shard in found.items() if shard}
+    kept = (uri for uri in found if tuple(_natural(uri)[::2]) in series)
+    return [shard for uri in kept if (shard := found[uri] or _sniffed(uri, named=True))]
 
 
 def _sniffed(uri: str, named: bool = False) -> ShardFile | None:

@@ -104,7 +104,7 @@ class _Transformer(TypeTransformer[Any]):
         try:
             is_folder = blob.metadata.type.dimensionality == _MULTIPART
             local = _download(ctx, blob.uri, is_folder)
-            sources = _sources(local, config.split, only_one=self._parsed)
+            sources = _sources(local, config.split if is_folder else None, only_one=self._parsed)
             # Compression is not passed on: flytekit's own types wrote plain files whatever it said.
             reader = partial(
                 read,
@@ -122,11 +122,12 @@ class _Transformer(TypeTransformer[Any]):
     def _write(
         self, ctx: FlyteContext, value: Any, config: TFRecordDatasetConfig, out: str
     ) -> None:
+        received = _received.get(value, []) if isinstance(value, tf.data.Dataset) else []
         if isinstance(value, str | os.PathLike):
             sources = _sources(_local(ctx, os.fspath(value)), config.split)
             splits = {source.split: _copy(source) for source in sources}
-        elif isinstance(value, tf.data.Dataset) and value in _received:
-            splits = {source.split: _copy(source) for source in _received[value]}
+        elif len(received) == 1 or (received and not config.split):
+            splits = {config.split or source.split: _copy(source) for source in received}
         else:
             splits = {config.split or "train": self._encode(value)}
         if self._blob.dimensionality == _SINGLE:

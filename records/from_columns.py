@@ -15,8 +15,8 @@ from .errors import ShardsmithError
 from .features import Feature, Ragged, Tensor
 from .from_rows import rough_size, spread, template_of
 from .inference import infer
-from .stacks import Shape, count_rows, rows_of
-from .structure import check_depth, describe
+from .stacks import Shape, as_array, rows_of
+from .structure import check_depth, describe, rebuild
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,32 @@ def _is_frame(data: Any) -> bool:
 
 def table_rows(data: Any) -> Iterator[Any]:
     """Each row as a dict, for a user's own `encode`."""
-    if _is_frame(data):
-        return (dict(zip(data.columns, row, strict=True)) for row in data.itertuples(False, None))
-    if not isinstance(data, Mapping):
+    if isinstance(data, pa.Table | pa.RecordBatch):
         return (row for batch in pa.table(data).to_batches(256) for row in batch.to_pylist())
-    _common_length({name: count_rows(column) for name, column in data.items()})
-    return (dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True))
+    data = data if isinstance(data, Mapping) else _by_name(data)
+    structure, paths = describe(data, lambda node: isinstance(node, Mapping))
+    columns = {name: _cells(name, follow(data, path)) for name, path in paths.items()}
+    _common_length({name: len(column) for name, column in columns.items()})
+    rows = zip(*columns.values(), strict=True)
+    return (rebuild(structure, dict(zip(columns, row, strict=True))) for row in rows)
+
+
+def _cells(name: str, column: Any) -> Any:
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return column.to_pylist()
+    return column if hasattr(column, "isna") else rows_of(_checked(name, column))
+
+
+def _checked(name: str, values: Any) -> Any:
+    """The column, with any library's array as NumPy's. Refuses a single value."""
+    values = as_array(values)
+    kinds = list | tuple | range | np.ndarray | tf.RaggedTensor | tf.SparseTensor
+    if not isinstance(values, kinds) or getattr(values, "ndim", 1) == 0:
+        raise ShardsmithError(
+            f"field {name!r} is a {type(values).__name__}, not a column of values; to write a "
+            "single row, put it in a list"
+        )
+    return values
 
 
 def column_batches(data: Any, declared: Mapping[str, Feature]) -> Batches:
@@ -95,21 +115,15 @@ def _columns(values: Any, declared: Mapping[str, Feature], labels: tuple[Any, ..
             return _of_arrow(values)
     except (pa.ArrowException, ShardsmithError) as error:
         raise ShardsmithError(f"field {name!r}: {error}; convert or drop the column") from None
-    values = values.numpy() if isinstance(values, tf.Tensor) else values
+    values = _checked(name, values)
     if isinstance(values, np.ma.MaskedArray):
         values = values.tolist()
-    if isinstance(values, np.ndarray) and values.ndim and values.dtype != object:
+    if isinstance(values, np.ndarray) and values.dtype != object:
         if values.dtype.kind in "Mm":
             return _of_arrow(pa.array(values))
         dtype = "string" if values.dtype.kind in "SU" else values.dtype.name
         feature = partial(_typed, partial(Tensor, dtype, values.shape[1:]), dtype, values.shape[1:])
         return _Column(feature, values.__getitem__, len(values), values.nbytes)
-    kinds = list | tuple | range | np.ndarray | tf.RaggedTensor | tf.SparseTensor
-    if not isinstance(values, kinds) or getattr(values, "ndim", 1) == 0:
-        raise ShardsmithError(
-            f"field {name!r} is a {type(values).__name__}, not a column of values; to write a "
-            "single row, put it in a list"
-        )
     rows = rows_of(values)
     template = template_of(rows, declared, labels)
     return _of_lists(template, spread(rows, template, 0, labels), labels)
@@ -145,6 +159,8 @@ def _typed(
 def _from_series(series: Any) -> Any:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biufc":
         return series.to_numpy()  # Arrow would turn NaN into a missing value.
+    if series.dtype.name.startswith("period"):
+        return pa.array(series.astype("string"))  # Arrow would count the periods since 1970.
     if series.dtype == object:
         rows = [None if gap else row for row, gap in zip(series, series.isna(), strict=True)]
         first = next((row for row in rows if row is not None), None)

@@ -1,5 +1,6 @@
 """A `tf.data.Dataset` as batches, made by tf.data itself in a single pass."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -18,6 +19,11 @@ from .tensors import shape_tuple
 # The size of strings and open shapes is unknown until they are read, and reading twice would lose
 # the rows of a one-shot generator. So tf.data makes short batches, which are then merged.
 _ROWS_OF_OPEN_SIZE, _ROWS_OF_PICTURES = 64, 8
+# These steps may hide the cardinality of their input, but never stop before it does.
+_PASSES_ON = re.compile(
+    "Filter|Map|Interleave|[Bb]atch|Shuffle|Prefetch|Cache|Skip|Shard|Repeat|Concatenate|Window"
+    "|Options|IgnoreErrors|Scan|Snapshot"
+)
 
 
 def dataset_length(dataset: tf.data.Dataset) -> int | None:
@@ -32,11 +38,10 @@ def _is_endless(dataset: tf.data.Dataset) -> bool:
     count = int(dataset.cardinality())
     if count != tf.data.UNKNOWN_CARDINALITY:
         return count == tf.data.INFINITE_CARDINALITY
-    # These steps hide the cardinality of their input, but never stop before it does.
-    steps = ("Filter", "FlatMap", "Interleave", "Unbatch", "Map", "Batch", "Shuffle", "Prefetch")
-    name = type(dataset).__name__
-    passes_on = any(step in name for step in steps) and "Directed" not in name
-    return passes_on and any(map(_is_endless, dataset._inputs()))
+    name, endless = type(dataset).__name__, list(map(_is_endless, dataset._inputs()))
+    if re.search("Zip|Directed", name):  # These may stop with their shortest input.
+        return all(endless)
+    return any(endless) and bool(_PASSES_ON.search(name))
 
 
 def holds_strings(dataset: tf.data.Dataset) -> bool:

@@ -12,6 +12,7 @@ from .batches import BATCH_BYTES, BATCH_ROWS, Batches, check_declared
 from .errors import ShardsmithError
 from .features import Feature
 from .inference import infer
+from .stacks import as_array
 from .structure import Path, check_depth, describe
 
 # A stream's features are inferred from this many batches at its start; a list's from all of it.
@@ -64,8 +65,9 @@ def template_of(values: Sequence[Any], leaves: Iterable[str], labels: Path = ())
         keys = dict.fromkeys(chain.from_iterable(dicts))
         return {k: template_of([d.get(k) for d in dicts], leaves, (*labels, k)) for k in keys}
     names = getattr(first, "_fields", None)
-    if labels and not names and all(map(np.isscalar, first)):
-        return None  # (3, 4) in a row is a short list.
+    is_mixed = len({isinstance(item, bytes | str) for item in first}) > 1
+    if labels and not names and not is_mixed and all(map(np.isscalar, first)):
+        return None  # (3, 4) in a row is a short list, which (3, "a") cannot be.
     tuples = [value for value in found if isinstance(value, tuple) and len(value) == len(first)]
     items = [
         template_of(column, leaves, (*labels, names[index] if names else index))
@@ -143,14 +145,13 @@ def _snapshot(value: Any, depth: int) -> tuple[Any, int]:
     """A copy and its rough size. A generator may refill one dict or array for every row."""
     if type(value) in _NUMBERS:
         return value, 8
+    value = value.numpy() if isinstance(value, tf.Tensor) else as_array(value)
     if isinstance(value, bytes | str):
         return value, len(value)
     if isinstance(value, np.ndarray) and value.dtype != object:
         return value.copy(), value.nbytes
     if isinstance(value, bytearray | memoryview):
         return bytes(value), len(value)
-    if isinstance(value, tf.Tensor):
-        return _snapshot(value.numpy(), depth)
     if isinstance(value, PIL.Image.Image):
         return value.copy(), value.width * value.height * 4
     if isinstance(value, list) and set(map(type, value)) <= _NUMBERS:

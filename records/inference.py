@@ -12,7 +12,7 @@ import tensorflow as tf
 from .batches import fitted
 from .errors import ShardsmithError
 from .features import Feature, Image, Ragged, Sparse, Tensor
-from .stacks import Shape
+from .stacks import Shape, as_array
 from .structure import check_depth
 
 _SCALARS = {bool: "bool", float: "float64", complex: "complex128", str: "string", bytes: "string"}
@@ -79,6 +79,7 @@ def _form(value: Any, depth: int) -> _Form:
         if value.mode not in ("RGBA", "LA", "I;16"):
             return _Form("string", (), False)
         value = np.asarray(value)
+    value = as_array(value)
     if isinstance(value, np.ndarray) and value.dtype == object:
         value = value.tolist()
     if isinstance(value, np.ndarray | np.generic):

@@ -61,7 +61,7 @@ def encode_input(
         if encode:
             return _of_records(map(encode, table_rows(data)), declared, None, False)
         return _of_batches(column_batches(data, declared))
-    rows = [data] if isinstance(data, _RECORD) else data
+    rows = [data] if _is_record(data) else data
     if isinstance(rows, str | os.PathLike) or not isinstance(rows, Iterable):
         raise _unknown(f"a value of type {type(data).__name__}")
     if isinstance(rows, itertools.cycle | itertools.count):

@@ -97,7 +97,7 @@ class Image(_Picture):
             raise ValueError(f"expected pixels or the bytes of an image file, not {row!r:.80}")
         if isinstance(row, PIL.Image.Image):
             row = PIL.ImageOps.exif_transpose(row)
-            if row.mode in ("1", "P", "CMYK", "YCbCr"):
+            if row.mode in ("1", "P", "CMYK", "YCbCr", "HSV"):
                 row = row.convert("RGBA" if row.has_transparency_data else "RGB")
         if np.asarray(row).dtype.kind == "f":
             raise ValueError("the pixels are floats; convert them to uint8, 0..255")

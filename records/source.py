@@ -97,6 +97,7 @@ def check_size(shard: ShardFile) -> None:
 
 def shard_chunks(shard: ShardFile, buffer_size: int | None = None) -> Iterator[list[bytes]]:
     """The records of a shard, in lists, checked against their checksums and listed count."""
+    check_size(shard)
     count = 0
     for chunk in chunks(iter_records(shard.uri, shard.compression, buffer_size)):
         count += len(chunk)

@@ -109,6 +109,12 @@ def rows_of(batch: Any) -> list[Any]:
     return list(batch.numpy() if isinstance(batch, tf.Tensor) else batch)
 
 
+def as_array(value: Any) -> Any:
+    """Another library's array, such as a PyTorch tensor, as NumPy's. Anything else as it is."""
+    is_foreign = hasattr(value, "__array__") and not isinstance(value, np.ndarray | np.generic)
+    return np.asarray(value) if is_foreign else value
+
+
 def size_of(array: np.ndarray) -> int:
     """The bytes in an array of numbers or of bytes objects."""
     return sum(map(len, array.flat)) if array.dtype == object else array.nbytes
@@ -162,6 +168,8 @@ def to_array(value: Any, dtype: np.dtype) -> np.ndarray:
     """One row as an array of `dtype`."""
     if value is None:
         raise ValueError(MISSING)
+    if np.ma.is_masked(value):
+        raise ValueError("some values are masked; fill them, and give the mask as its own field")
     if isinstance(value, tf.SparseTensor):
         raise ValueError("the value is sparse; declare the feature as Sparse")
     if isinstance(value, tf.RaggedTensor):
@@ -175,8 +183,12 @@ def to_array(value: Any, dtype: np.dtype) -> np.ndarray:
         array = np.asarray(value, object if dtype.kind == "O" else None)
     except ValueError:
         raise ValueError("its lists differ in length; declare the feature as Ragged") from None
-    if array.dtype == np.float64 and dtype.kind in "iu" and isinstance(value, list | tuple):
-        array = np.asarray(value, object)  # NumPy rounds a mix of small and 64-bit integers.
+    if (
+        array.dtype == np.float64
+        and isinstance(value, list | tuple)
+        and (abs(array) >= 2**53).any()
+    ):
+        array = np.asarray(value, object)  # NumPy rounds large integers in a mix of types.
     return _cast(array.reshape(-1), dtype).reshape(array.shape)
 
 

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import tensorflow as tf
 from tfx_bsl.coders.sequence_example_coder import SequenceExamplesToRecordBatchDecoder
 
 from .errors import ShardsmithError
-from .features import Boxes, Feature, Tensor, parse_spec
+from .features import Boxes, Feature, Label, Tensor, parse_spec
 from .specs import Steps
 from .tensors import shape_tuple
 from .wire import MAX_RECORD_BYTES, RowError
@@ -25,6 +26,7 @@ Key = tuple[str, bool]  # a stored key, and whether it is a feature list
 class _Found:
     dtype: str | None  # None if no record gives the key a kind
     counts: np.ndarray  # values in each record, or -1 where the key is missing
+    lists: pa.Array | None = None  # the values of each record
 
 
 def _decode(records: Sequence[bytes]) -> dict[Key, _Found]:
@@ -41,7 +43,7 @@ def _decode(records: Sequence[bytes]) -> dict[Key, _Found]:
         counts = np.full(len(column), -1)
         if not pa.types.is_null(column.type):
             counts = column.value_lengths().fill_null(-1).to_numpy()
-        found[key] = _Found(_DTYPES.get(kind), counts)
+        found[key] = _Found(_DTYPES.get(kind), counts, column)
     return found
 
 
@@ -146,9 +148,18 @@ def _check(
         if found[key].dtype:
             refuse(key, found[key].counts >= 0, "is not in the records that were sampled")
     for key, spec in expected.items():
+        if key not in found and (steps := (key[0], True)) in found.keys() - expected.keys():
+            raise RowError(
+                start + int(np.argmax(found[steps].counts >= 0)),
+                f"field {key[0]!r} is a feature list, which is read as ragged; leave it out of "
+                "features=",
+            )
         column = found.get(key, _Found(None, np.full(length, -1)))
+        feature = None if key[1] else features.get(key[0])
         if column.dtype not in (None, spec.dtype.name):
             refuse(key, column.counts >= 0, f"is {column.dtype}, not {spec.dtype.name}")
+        if feature and column.dtype == "int64" and (ids := _range_of(feature)):
+            refuse(key, _outside(column, ids), f"has a value outside {ids[0]}..{ids[-1]}")
         if isinstance(spec, tf.io.FixedLenFeature):
             size = math.prod(spec.shape)
             if spec.default_value is None:
@@ -156,11 +167,33 @@ def _check(
             refuse(
                 key, (column.counts >= 0) & (column.counts != size), f"must hold {size} value(s)"
             )
-        elif isinstance(feature := features.get(key[0]), Tensor | Boxes) and not key[1]:
-            step = math.prod(size or 1 for size in shape_tuple(feature.element_spec.shape) or ())
+        elif isinstance(feature, Tensor | Boxes):
+            shape = shape_tuple(feature.element_spec.shape)
+            # A raw array is one bytes value, whatever its shape.
+            is_raw = spec.dtype == tf.string and feature.element_spec.dtype != tf.string
+            step = 1 if is_raw else math.prod(size or 1 for size in shape or ())
             refuse(
                 key, np.maximum(column.counts, 0) % step != 0, f"is no multiple of {step} values"
             )
+            if isinstance(feature, Tensor) and feature.optional and shape and all(shape[1:]):
+                refuse(key, column.counts > step, f"must hold {step} value(s) or none")
+
+
+def _range_of(feature: Feature) -> range | None:
+    """The stored integers that a feature can read back, if it cannot read them all."""
+    dtype = feature.element_spec.dtype
+    if isinstance(feature, Label) and feature.names:
+        return range(len(feature.names))
+    if dtype.is_integer and dtype.size < 8:
+        return range(dtype.min, dtype.max + 1)
+    return range(2) if dtype.is_bool else None
+
+
+def _outside(column: _Found, ids: range) -> np.ndarray:
+    """Whether each record has a value that is not in `ids`."""
+    values = pc.list_flatten(column.lists).to_numpy()
+    rows = pc.list_parent_indices(column.lists).to_numpy()
+    return np.bincount(rows[(values < ids.start) | (values >= ids.stop)]) > 0
 
 
 def located(error: RowError, where: str, first: int) -> ShardsmithError:

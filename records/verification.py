@@ -10,7 +10,7 @@ from . import storage
 from .discovery import Layout, ShardFile, discover
 from .errors import ShardsmithError
 from .framing import OVERHEAD_BYTES
-from .source import check_size, shard_chunks
+from .source import shard_chunks
 from .wire import offsets_of
 
 
@@ -35,7 +35,6 @@ def verify(path: storage.Uri) -> dict[str, int]:
 
 
 def _verify_shard(layout: Layout, shard: ShardFile) -> int:
-    check_size(shard)
     lengths = [np.fromiter(map(len, chunk), np.int64) for chunk in shard_chunks(shard)]
     offsets = offsets_of(np.concatenate([np.empty(0, np.int64), *lengths]) + OVERHEAD_BYTES)
     if shard.listed:

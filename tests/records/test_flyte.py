@@ -160,6 +160,25 @@ def test_compression_applies_on_writing(ctx):
     assert values(tf.data.TFRecordDataset(glob.glob(f"{blob.uri}/Split-*/*"), "GZIP")) == [1]
 
 
+@pytest.mark.parametrize("kind", [TFRecordFile, TFRecordsDirectory])
+@pytest.mark.parametrize("splits", [["train"], ["train", "eval"]])
+def test_a_received_value_is_written_to_the_split_asked_for(ctx, out, kind, splits):
+    for start, split in enumerate(splits):
+        records.write(numbers(1, start), out, split=split)
+    literal = to_literal(ctx, out, TFRecordsDirectory)
+    received = TypeEngine.to_python_value(ctx, literal, TFRecordsDirectory)
+    named = Annotated[kind, TFRecordDatasetConfig(split="eval")]
+    again = TypeEngine.to_python_value(ctx, to_literal(ctx, received, named), named)
+    assert values(again) == list(range(len(splits)))
+
+
+def test_a_missing_shard_raises_flytes_error(ctx, out):
+    records.write(numbers(2), out, num_shards=2)
+    (out / "Split-train/data-00001-of-00002.tfrecord").unlink()
+    with pytest.raises(TypeTransformerFailedError, match="is missing"):
+        to_literal(ctx, out, TFRecordsDirectory)
+
+
 def test_splits(ctx, out):
     records.write(numbers(2), out)
     records.write(numbers(1, 2), out, split="eval")
