@@ -38,8 +38,8 @@ def convert(
     import apache_beam as beam
 
     from ..records.beam import local_beam_args
-    from ..records.conversion import write_records
-    from ..records.geometry import Geometry
+    from ..records.converting.conversion import write_records
+    from ..records.images.geometry import Geometry
     from ..records.sources.discovery import discover
 
     try:

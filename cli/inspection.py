@@ -20,8 +20,9 @@ def inspect(
     ] = None,
 ) -> None:
     """Show the splits, classes and features of some records."""
-    from ..records import handle, storage
+    from ..records import storage
     from ..records.features import feature_to_json
+    from ..records.reading import handle
 
     records = handle.open(path)
     if as_json:
@@ -53,7 +54,7 @@ def inspect(
 
 def verify(path: _Location) -> None:
     """Check every record and checksum, and name each damaged shard."""
-    from ..records import verification
+    from ..records.reading import verification
 
     with warnings.catch_warnings(record=True) as notes:
         counts = verification.verify(path)

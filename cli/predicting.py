@@ -20,8 +20,8 @@ def predict(
     import PIL.Image
     import tensorflow as tf
 
-    from ..records.decoding import decode_image, decode_mask
-    from ..records.gallery import overlay
+    from ..records.images.decoding import decode_image, decode_mask
+    from ..records.reading.gallery import overlay
     from ..records.served_model import reason_of, served
 
     failed = False

@@ -13,9 +13,9 @@ from tensorflow_transform.tf_metadata import metadata_io
 from tfx_bsl.public import tfxio
 
 from ..records import storage
-from ..records.discovery import ShardFile
 from ..records.errors import ShardsmithError
-from ..records.source import shard_chunks
+from ..records.reading.discovery import ShardFile
+from ..records.reading.source import shard_chunks
 from . import user_code
 from .preprocessing import Preprocessing, Tensors
 

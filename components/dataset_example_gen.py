@@ -17,17 +17,17 @@ from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from ..records import storage
-from ..records.batches import declared_features
 from ..records.beam import map_jobs
+from ..records.converting.reuse import tfx_split_names
 from ..records.errors import ShardsmithError, check_positive
 from ..records.features import Feature, Image, Mask, feature_from_json, feature_to_json
-from ..records.from_columns import is_table
-from ..records.inputs import encode_input
+from ..records.features.tensors import class_names
 from ..records.manifest import Shard
-from ..records.reuse import tfx_split_names
 from ..records.shards import STAGED, write_shards
-from ..records.tensors import class_names
 from ..records.transaction import Transaction, check_split_name
+from ..records.writing.batches import declared_features
+from ..records.writing.from_columns import is_table
+from ..records.writing.inputs import encode_input
 from . import user_code
 from .executor import Artifacts, BeamExecutor, publish_records
 from .image_datasets import ids_in, with_classes, with_image_features

@@ -13,8 +13,8 @@ from tfx.types import artifact_utils
 
 from ..records import storage
 from ..records.beam import local_beam_args
+from ..records.features.schema import to_schema
 from ..records.manifest import Manifest
-from ..records.schema import to_schema
 
 Artifacts = dict[str, list[types.Artifact]]
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 import tensorflow_transform as tft
 
 from ..records.errors import ShardsmithError
-from ..records.headers import upright_size
+from ..records.images.headers import upright_size
 from .preprocessing import Preprocessing, Tensors, as_raw_images, scalars
 from .recipe import geometry_of
 

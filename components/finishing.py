@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import tensorflow as tf
 import tensorflow_transform as tft
 
-from ..records.encoding import encode_batch
 from ..records.features import Feature, Tensor
+from ..records.features.encoding import encode_batch
+from ..records.features.parsing import as_written, decode_dataset
+from ..records.features.specs import to_feature
 from ..records.manifest import Shard
-from ..records.parsing import as_written, decode_dataset
 from ..records.shards import shard_records, write_shard
-from ..records.specs import to_feature
 from .preprocessing import Preprocessing, Tensors, as_raw_images
 from .resizing import ShardJob, pixel_features
 

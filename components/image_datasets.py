@@ -13,10 +13,10 @@ import tensorflow as tf
 
 from ..records.errors import ShardsmithError
 from ..records.features import Feature, Image, Label, Mask
-from ..records.from_columns import is_table
-from ..records.parsing import as_written, decode_record
-from ..records.pictures import is_image_file
+from ..records.features.parsing import as_written, decode_record
+from ..records.features.pictures import is_image_file
 from ..records.shards import shard_records
+from ..records.writing.from_columns import is_table
 
 _USUAL_IGNORE_ID = 255
 

@@ -13,7 +13,7 @@ from tfx.proto.orchestration import driver_output_pb2
 from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
-from ..records.reuse import Converted, find_input, write_input
+from ..records.converting.reuse import Converted, find_input, write_input
 from ..records.sources.discovery import Source
 from ..records.sources.options import SourceOptions
 from .executor import Artifacts, BeamExecutor, publish_records

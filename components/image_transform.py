@@ -14,11 +14,11 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from ..records import storage
 from ..records.beam import map_jobs
-from ..records.discovery import list_shards
+from ..records.converting.reuse import by_split
 from ..records.errors import ShardsmithError
 from ..records.features import Tensor
 from ..records.manifest import Manifest, Shard
-from ..records.reuse import by_split
+from ..records.reading.discovery import list_shards
 from ..records.transaction import Transaction
 from . import user_code
 from .analysis import write_transform_graph

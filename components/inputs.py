@@ -11,9 +11,9 @@ import tensorflow as tf
 import tensorflow_transform as tft
 
 from ..records.errors import ShardsmithError
+from ..records.features.parsing import as_written
 from ..records.manifest import Manifest
-from ..records.parsing import as_written
-from ..records.reader import read
+from ..records.reading.reader import read
 from .augmentation import augmented
 from .preprocessing import Preprocessing, Tensors
 from .recipe import RECIPE_JSON

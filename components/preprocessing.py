@@ -11,12 +11,12 @@ import tensorflow as tf
 from tensorflow_metadata.proto.v0 import schema_pb2
 
 from ..records import storage
-from ..records.decoding import decode_image, decode_mask
+from ..records.converting.reuse import TARGETS
 from ..records.errors import ShardsmithError
-from ..records.headers import require
-from ..records.parsing import as_written
-from ..records.reuse import TARGETS
-from ..records.schema import read_classes
+from ..records.features.parsing import as_written
+from ..records.features.schema import read_classes
+from ..records.images.decoding import decode_image, decode_mask
+from ..records.images.headers import require
 from ..records.sources.options import Task
 from .recipe import MeanAndStd, Recipe, geometry_of
 

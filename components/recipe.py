@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import pydantic
 from pydantic.dataclasses import dataclass
 
-from ..records.geometry import Geometry
+from ..records.images.geometry import Geometry
 
 _Side = Annotated[int, pydantic.Field(ge=1, le=8192)]
 _Mean = Annotated[float, pydantic.Field(ge=0, le=1)]

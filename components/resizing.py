@@ -12,15 +12,15 @@ import tensorflow as tf
 from tensorflow_metadata.proto.v0 import schema_pb2
 from tensorflow_transform.tf_metadata import schema_utils
 
-from ..records.conversion_worker import in_threads
-from ..records.discovery import ShardFile
-from ..records.encoding import encode_batch
 from ..records.errors import ShardsmithError
 from ..records.features import Boxes, Feature, Label, Tensor
+from ..records.features.encoding import encode_batch
 from ..records.manifest import Shard
+from ..records.reading.discovery import ShardFile
+from ..records.reading.source import shard_chunks
 from ..records.served_model import reason_of
 from ..records.shards import write_shard
-from ..records.source import shard_chunks
+from ..records.threads import in_threads
 from .preprocessing import Preprocessing, Tensors
 from .recipe import MeanAndStd
 

@@ -13,7 +13,7 @@ import tensorflow_transform as tft
 
 from ..records import storage
 from ..records.errors import ShardsmithError
-from ..records.reader import read
+from ..records.reading.reader import read
 from ..records.served_model import Request, reason_of, served
 from .inputs import model_inputs
 from .preprocessing import Preprocessing, ids_of, scalars

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import datetime
+import filecmp
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from tfx import v1 as tfx
 from tfx.dsl.compiler import compiler, constants
 from tfx.orchestration.portable import runtime_parameter_utils
 from tfx.proto.orchestration import pipeline_pb2
+from tfx.utils import path_utils
 
 from ..records.errors import ShardsmithError
 from ..records.manifest import Manifest
@@ -42,16 +44,15 @@ def run_steps(
     run_id = {constants.PIPELINE_RUN_ID_PARAMETER_NAME: datetime.datetime.now().isoformat()}
     runtime_parameter_utils.substitute_runtime_parameter(definition, run_id)
     store = mlmd.MetadataStore(pipeline.metadata_connection_config)
-    steps = {}
+    steps: dict[str, Step] = {}
     for node in definition.nodes:
         name = node.pipeline_node.node_info.id
         on_start(name)
+        if name == "Pusher" and _awaits_push(steps, folder / "serving_model"):
+            node.pipeline_node.execution_options.caching_options.enable_cache = False
         step = _run_node(definition, node, store)
         if name == "Baseline":  # a look-up, not a step
             continue
-        if name == "Pusher" and step.cached and _is_superseded(step.outputs["pushed_model"]):
-            node.pipeline_node.execution_options.caching_options.enable_cache = False
-            step = _run_node(definition, node, store)
         steps[name] = step
         say(f"  {name:<18}" + ("  cached" if step.cached else f"{step.seconds:6.1f} s"))
         if "examples" in step.outputs:
@@ -94,9 +95,11 @@ def _review(manifest: Manifest, say: Callable[[str], None]) -> None:
             )
 
 
-def _is_superseded(push: metadata_store_pb2.Artifact) -> bool:
-    """Whether a push from the cache has since been deleted, or is no longer the one served."""
-    if not push.custom_properties["pushed"].int_value:
+def _awaits_push(steps: dict[str, Step], serving_dir: Path) -> bool:
+    """Whether the model passed but is not the one served. The cache may recall a deleted push."""
+    blessings = [step.outputs["blessing"] for step in steps.values() if "blessing" in step.outputs]
+    if not all(blessing.custom_properties["blessed"].int_value for blessing in blessings):
         return False
-    destination = Path(push.custom_properties["pushed_destination"].string_value)
-    return destination != max(destination.parent.glob("[0-9]*"), default=None)
+    model = Path(path_utils.serving_model_path(steps["Trainer"].outputs["model"].uri))
+    served = max(serving_dir.glob("*/fingerprint.pb"), default=None)
+    return served is None or not filecmp.cmp(served, model / served.name, shallow=False)

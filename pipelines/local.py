@@ -69,7 +69,7 @@ def _checked(settings: Settings, folder: Path, say: Callable[[str], None]) -> Se
             f"The output {folder} lies inside the dataset, where the next run would read it as "
             "data. Choose another --output."
         )
-    from ..records.reuse import find_input
+    from ..records.converting.reuse import find_input
 
     source = find_input(data, SourceOptions(**part(settings, SourceOptions)))
     for line in source.describe():

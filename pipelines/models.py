@@ -8,10 +8,12 @@ from keras import layers
 
 def classifier(input_shape: tuple[int, int, int], num_classes: int) -> keras.Model:
     x = inputs = keras.Input(input_shape)
-    for filters in (24, 48, 96):
-        x = _convolve(x, filters, strides=2)
-    x = layers.GlobalAveragePooling2D()(_convolve(x, 96))
-    return keras.Model(inputs, layers.Dense(num_classes)(x), name="classifier")
+    x = _convolve(x, 16, strides=2)
+    for filters in (32, 64):
+        x = _convolve(layers.MaxPooling2D(padding="same")(x), filters)
+    x = _convolve(x, 96, strides=2)
+    x = layers.Concatenate()([layers.GlobalAveragePooling2D()(x), layers.GlobalMaxPooling2D()(x)])
+    return keras.Model(inputs, layers.Dense(num_classes)(layers.Dropout(0.2)(x)), name="classifier")
 
 
 def unet(input_shape: tuple[int, int, int], num_classes: int) -> keras.Model:

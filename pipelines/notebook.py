@@ -64,7 +64,7 @@ def show_rows(
     rows: Iterable[Mapping[str, Any]], classes: Sequence[str] = (), ignore_id: int | None = None
 ) -> None:
     """Rows from `records.read`: each image with its class, and its mask or boxes below."""
-    from ..records.gallery import draw_boxes, overlay
+    from ..records.reading.gallery import draw_boxes, overlay
 
     rows = list(rows)
     pictures = {"image": [row["image"] for row in rows]}

@@ -13,9 +13,9 @@ import tensorflow as tf
 
 from ..components import model_inputs
 from ..components.preprocessing import Preprocessing, Tensors
-from ..records.gallery import class_colour, data_uri, draw_boxes, overlay, thumbnail
 from ..records.manifest import Manifest
-from ..records.reader import read
+from ..records.reading.gallery import class_colour, data_uri, draw_boxes, overlay, thumbnail
+from ..records.reading.reader import read
 from ..records.served_model import served
 
 _SAMPLES, _CLASSES_LISTED = 6, 256

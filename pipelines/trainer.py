@@ -9,9 +9,9 @@ from tfx.components.trainer.fn_args_utils import FnArgs
 from ..components import export_model, model_inputs, user_code
 from ..components.export import check_outputs
 from ..components.preprocessing import Preprocessing, Tensors
+from ..records.converting.reuse import TARGETS
 from ..records.errors import ShardsmithError
-from ..records.parsing import as_written
-from ..records.reuse import TARGETS
+from ..records.features.parsing import as_written
 from . import models
 from .settings import TrainingOptions, require_builtin_task
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from .errors import ShardsmithError
 
 if TYPE_CHECKING:
-    from .conversion import convert
+    from .converting.conversion import convert
     from .features import Boxes, Image, Label, Mask, Ragged, Sparse, Tensor
-    from .handle import open
-    from .reader import read
-    from .verification import verify
-    from .writer import write
+    from .reading.handle import open
+    from .reading.reader import read
+    from .reading.verification import verify
+    from .writing.writer import write
 
 __all__ = [
     "Boxes",
@@ -30,11 +30,11 @@ __all__ = [
 ]
 
 _MODULES = {
-    "convert": "conversion",
-    "open": "handle",
-    "read": "reader",
-    "verify": "verification",
-    "write": "writer",
+    "convert": "converting.conversion",
+    "open": "reading.handle",
+    "read": "reading.reader",
+    "verify": "reading.verification",
+    "write": "writing.writer",
 }
 
 

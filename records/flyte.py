@@ -10,14 +10,14 @@ from weakref import WeakKeyDictionary
 import tensorflow as tf
 
 from . import storage
-from .discovery import discover
 from .errors import ShardsmithError
-from .from_dataset import dataset_length, holds_strings, strings_of
-from .inputs import Encoded, encode_input
-from .reader import read
+from .reading.discovery import discover
+from .reading.reader import read
+from .reading.source import Source, shard_chunks
 from .shards import write_shard
-from .source import Source, shard_chunks
-from .writer import write_encoded
+from .writing.from_dataset import dataset_length, holds_strings, strings_of
+from .writing.inputs import Encoded, encode_input
+from .writing.writer import write_encoded
 
 try:
     from flytekit import Blob, BlobMetadata, BlobType, FlyteContext, Literal, LiteralType, Scalar

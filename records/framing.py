@@ -14,7 +14,7 @@ import numpy as np
 
 from . import storage
 from .errors import ShardsmithError
-from .wire import MAX_RECORD_BYTES
+from .features.wire import MAX_RECORD_BYTES
 
 HEADER_BYTES, OVERHEAD_BYTES = 12, 16
 WINDOW_BITS = {"GZIP": 31, "ZLIB": 15}

@@ -10,9 +10,9 @@ import numpy as np
 import tensorflow as tf
 
 from . import storage
+from .features.wire import offsets_of
 from .framing import OVERHEAD_BYTES, WINDOW_BITS, chunks, compression_name, frame, iter_records
 from .manifest import Shard
-from .wire import offsets_of
 
 DEFAULT_SHARD_BYTES = 128 << 20
 STAGED = ".staged"

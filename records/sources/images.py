@@ -14,9 +14,9 @@ import PIL.Image
 import PIL.ImageOps
 import tensorflow as tf
 
-from ..decoding import decode_image
 from ..errors import ShardsmithError
-from ..headers import MAX_PIXELS, upright_size
+from ..images.decoding import decode_image
+from ..images.headers import MAX_PIXELS, upright_size
 from . import png
 
 # Not all that Pillow knows: some of its readers start other programs.

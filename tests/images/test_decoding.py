@@ -7,8 +7,8 @@ import pytest
 import tensorflow as tf
 from PIL import Image, ImageOps
 
-from shardsmith.records.decoding import decode_image, decode_mask
-from shardsmith.records.headers import upright_size
+from shardsmith.records.images.decoding import decode_image, decode_mask
+from shardsmith.records.images.headers import upright_size
 
 from ..pictures import encoded, noise
 

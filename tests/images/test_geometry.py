@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from shardsmith.records.geometry import Geometry
+from shardsmith.records.images.geometry import Geometry
 
 from ..pictures import noise
 

@@ -6,7 +6,8 @@ from apache_beam.runners.portability import local_job_service
 from tfx import v1 as tfx
 
 from shardsmith.components import ImageExampleGen, ImageTransform, Recipe
-from shardsmith.records import beam, conversion
+from shardsmith.records import beam
+from shardsmith.records.converting import conversion
 
 
 def shards_from(data, root, *beam_args):

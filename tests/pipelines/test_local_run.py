@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from shardsmith.records.decoding import decode_mask
+from shardsmith.records.images.decoding import decode_mask
 from shardsmith.records.served_model import served
 
 from ..pictures import noise

@@ -4,7 +4,8 @@ import pytest
 import tensorflow as tf
 
 from shardsmith import records
-from shardsmith.records import ShardsmithError, source
+from shardsmith.records import ShardsmithError
+from shardsmith.records.reading import source
 
 from .helpers import column, example, write_plain
 

@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 
 from shardsmith import records
 from shardsmith.cli import inspection
-from shardsmith.records import ShardsmithError, gallery, handle
+from shardsmith.records import ShardsmithError
+from shardsmith.records.reading import gallery, handle
 
 from .helpers import column, numbers
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shardsmith import records
-from shardsmith.records.encoding import encode_batch
+from shardsmith.records.features.encoding import encode_batch
 
 from .helpers import bits
 

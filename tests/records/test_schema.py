@@ -3,7 +3,7 @@ import pytest
 
 from shardsmith import records
 from shardsmith.records.features import parse_spec
-from shardsmith.records.schema import read_classes, to_schema
+from shardsmith.records.features.schema import read_classes, to_schema
 
 NAMES = ("road", "猫")
 FEATURES = {

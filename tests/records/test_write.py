@@ -11,8 +11,10 @@ import pytest
 import tensorflow as tf
 
 from shardsmith import records
-from shardsmith.records import ShardsmithError, from_rows, progress, wire
+from shardsmith.records import ShardsmithError
+from shardsmith.records.features import wire
 from shardsmith.records.manifest import Manifest
+from shardsmith.records.writing import from_rows, progress
 
 from .helpers import bits, column, example, numbers
 

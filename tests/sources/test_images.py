@@ -8,8 +8,8 @@ import pytest
 
 from shardsmith import records
 from shardsmith.records import ShardsmithError
-from shardsmith.records.decoding import decode_image
-from shardsmith.records.geometry import Geometry
+from shardsmith.records.images.decoding import decode_image
+from shardsmith.records.images.geometry import Geometry
 
 from .helpers import converted, encoded, make, noise, photo, stripes, with_masks
 

@@ -2,7 +2,7 @@ import random
 import struct
 import zlib
 
-from shardsmith.records.decoding import decode_image
+from shardsmith.records.images.decoding import decode_image
 from shardsmith.records.sources.png import is_sound
 
 from ..pictures import encoded, noise

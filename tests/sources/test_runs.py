@@ -13,8 +13,9 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability import local_job_service
 
 from shardsmith import records
-from shardsmith.records import ShardsmithError, conversion, conversion_worker, storage
+from shardsmith.records import ShardsmithError, storage
 from shardsmith.records.beam import local_beam_args, map_jobs
+from shardsmith.records.converting import conversion, worker
 
 from ..buckets import gcs_bucket, s3_bucket  # noqa: F401
 from .helpers import checksums, find, make, photo, stored, stripes
@@ -25,7 +26,8 @@ SHARD_BYTES = 4000
 # Converts, but stands still once it has finished three shards and is inside the fourth.
 STALLING = f"""
 import pathlib, sys, time
-from shardsmith.records import conversion_worker as worker, convert
+from shardsmith.records.converting import worker
+from shardsmith.records import convert
 write, started = worker.write_shard, []
 
 def stalling(uri, records, compression):
@@ -89,9 +91,9 @@ def test_shards_are_bounded_and_shuffled(source, tmp_path):
 
 def test_every_job_run_twice(source, expected, tmp_path, monkeypatch):
     def twice(job):
-        conversion_worker.convert_shard(job)
+        worker.convert_shard(job)
         storage.remove(f"{job.uri}.json")  # as if the first worker had died before its receipt
-        return conversion_worker.convert_shard(job)
+        return worker.convert_shard(job)
 
     monkeypatch.setattr(conversion, "convert_shard", twice)
     assert convert(source, tmp_path) == expected
@@ -115,8 +117,8 @@ def test_a_second_writer_is_refused_and_a_killed_one_is_resumed(
     with pytest.raises(ShardsmithError):
         records.read(output, split="train")
 
-    written, write = [], conversion_worker.write_shard
-    monkeypatch.setattr(conversion_worker, "write_shard", lambda *a: written.append(a) or write(*a))
+    written, write = [], worker.write_shard
+    monkeypatch.setattr(worker, "write_shard", lambda *a: written.append(a) or write(*a))
     assert convert(source, output) == expected
     assert len(written) == len(checksums(expected)) - 3
     assert not list(output.glob(".*"))

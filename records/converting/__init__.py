@@ -1,0 +1,1 @@
+"""From a dataset as it was found to finished records, on Beam."""

@@ -1,0 +1,159 @@
+"""Ragged and sparse features, each stored as a few plain lists."""
+
+from dataclasses import KW_ONLY, dataclass
+from itertools import chain
+from typing import Any, ClassVar
+
+import numpy as np
+import tensorflow as tf
+
+from ..errors import ShardsmithError
+from .stacks import MISSING, Parts, Shape, each_row, rows_of
+from .tensors import Feature, Parsed, Tensor, dtype_name, shape_tuple
+from .wire import Column
+
+_INT_LIST = Tensor("int64", (None,))
+
+
+def ragged_parts(row: Any, ragged_rank: int) -> list[Any]:
+    """The flat values of a ragged tensor or nested lists, then the row lengths, outermost first."""
+    if row is None:
+        raise ValueError("the value is missing, which a ragged feature cannot hold; give []")
+    if isinstance(row, tf.RaggedTensor):
+        if row.ragged_rank == ragged_rank:
+            return [row.flat_values, *row.nested_row_lengths()]
+        row = row.to_list()
+    lengths = []
+    for _ in range(ragged_rank):
+        if isinstance(row, bytes | str) or any(isinstance(item, bytes | str) for item in row):
+            raise ValueError(f"expected lists nested {ragged_rank + 1} deep")
+        lengths.append([len(item) for item in row])
+        row = list(chain.from_iterable(row))
+    return [row, *lengths]
+
+
+def _transpose(rows: list[list[Any]], width: int) -> list[list[Any]]:
+    return [[row[index] for row in rows] for index in range(width)]
+
+
+class _Composite(Feature):
+    def _parts(self, name: str) -> dict[str, Tensor]:
+        """The tensor stored for each part, in the order that `Parts` has them."""
+        raise NotImplementedError
+
+    def spec(self, name: str) -> dict[str, Any]:
+        return {k: v for key, part in self._parts(name).items() for k, v in part.spec(key).items()}
+
+    def domains(self, name: str) -> dict[str, dict[str, Any]]:
+        return self._parts(name)[name].domains(name)
+
+    def _encode_parts(self, name: str, batches: Any) -> dict[str, Column]:
+        columns = {}
+        for (key, part), batch in zip(self._parts(name).items(), batches, strict=True):
+            columns.update(part.encode(key, batch))
+        return columns
+
+    def _decode_parts(self, name: str, parsed: Parsed) -> list[tf.Tensor]:
+        return [part.decode(key, parsed) for key, part in self._parts(name).items()]
+
+
+@dataclass(frozen=True)
+class Ragged(_Composite):
+    """A `tf.RaggedTensor`, written from one or from nested lists.
+
+    `ragged_rank` defaults to reach the last None in `shape`.
+    """
+
+    dtype: Any
+    shape: Shape | None = (None, None)
+    _: KW_ONLY
+    ragged_rank: Any = None
+    row_splits_dtype: Any = "int64"
+
+    tag: ClassVar[str] = "ragged"
+
+    def __post_init__(self) -> None:
+        shape, rank = shape_tuple(self.shape), self.ragged_rank
+        if rank is None:
+            rank = max((axis for axis, size in enumerate(shape or ()) if size is None), default=0)
+        if rank < 0 or (shape is not None and rank >= len(shape)):
+            raise ShardsmithError(f"shape {shape} is too short for a ragged rank of {rank}")
+        self._set(dtype=dtype_name(self.dtype), shape=shape, ragged_rank=int(rank))
+        self._set(row_splits_dtype=dtype_name(self.row_splits_dtype))
+
+    @property
+    def element_spec(self) -> tf.RaggedTensorSpec:
+        return tf.RaggedTensorSpec(self.shape, self.dtype, self.ragged_rank, self.row_splits_dtype)
+
+    def _parts(self, name: str) -> dict[str, Tensor]:
+        shape, rank = self.shape, self.ragged_rank
+        values = shape if shape is None or not rank else (None, *shape[rank + 1 :])
+        lengths = {f"{name}__lengths_{level}": _INT_LIST for level in range(rank)}
+        return {name: Tensor(self.dtype, values), **lengths}
+
+    def encode(self, name: str, batch: Any) -> dict[str, Column]:
+        rank = self.ragged_rank
+        if not rank:
+            return self._encode_parts(name, [batch])
+        if isinstance(batch, Parts) and not batch.sparse and len(batch.stacks) == rank + 1:
+            parts: Any = batch.stacks
+        else:
+            rows = each_row(lambda row: ragged_parts(row, rank), rows_of(batch))
+            parts = _transpose(rows, rank + 1)
+        if self.shape and any(size is not None for size in self.shape[: rank + 1]):
+            each_row(self._check_lengths, zip(*map(rows_of, parts[1:]), strict=True))
+        return self._encode_parts(name, parts)
+
+    def _check_lengths(self, lengths: tuple[Any, ...]) -> None:
+        for size, found in zip(self.shape or (), [len(lengths[0]), *lengths], strict=False):
+            if size is not None and np.any(np.asarray(found) != size):
+                raise ValueError(f"its lengths do not fit {self.shape}; use None where they vary")
+
+    def decode(self, name: str, parsed: Parsed) -> tf.Tensor | tf.RaggedTensor:
+        values, *lengths = self._decode_parts(name, parsed)
+        lengths = [tf.cast(level, self.row_splits_dtype) for level in lengths]
+        return tf.RaggedTensor.from_nested_row_lengths(values, lengths, validate=False)
+
+
+@dataclass(frozen=True)
+class Sparse(_Composite):
+    """A `tf.SparseTensor`. Its indices keep their order."""
+
+    dtype: Any
+    shape: Shape | None = (None,)
+
+    tag: ClassVar[str] = "sparse"
+
+    def __post_init__(self) -> None:
+        self._set(dtype=dtype_name(self.dtype), shape=shape_tuple(self.shape))
+
+    @property
+    def element_spec(self) -> tf.SparseTensorSpec:
+        return tf.SparseTensorSpec(self.shape, self.dtype)
+
+    def _parts(self, name: str) -> dict[str, Tensor]:
+        rank = None if self.shape is None else len(self.shape)
+        return {
+            name: Tensor(self.dtype, (None,)),
+            f"{name}__indices": Tensor("int64", (None, rank)),
+            f"{name}__dense_shape": Tensor("int64", (rank,)),
+        }
+
+    def encode(self, name: str, batch: Any) -> dict[str, Column]:
+        if isinstance(batch, Parts) and batch.sparse:
+            parts: Any = batch.stacks
+        else:
+            parts = _transpose(each_row(self._split, rows_of(batch)), 3)
+        if self.shape and any(size is not None for size in self.shape):
+            each_row(tf.TensorShape(self.shape).assert_is_compatible_with, rows_of(parts[2]))
+        return self._encode_parts(name, parts)
+
+    @staticmethod
+    def _split(row: Any) -> list[Any]:
+        if not isinstance(row, tf.SparseTensor):
+            raise ValueError(MISSING if row is None else "expected a tf.SparseTensor")
+        return [row.values, row.indices, row.dense_shape.numpy()]
+
+    def decode(self, name: str, parsed: Parsed) -> tf.SparseTensor:
+        values, indices, shape = self._decode_parts(name, parsed)
+        return tf.SparseTensor(indices, values, shape)

@@ -1,0 +1,167 @@
+"""Images and masks, each stored as the bytes of one encoded file."""
+
+import io
+import re
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import PIL.Image
+import PIL.ImageOps
+import tensorflow as tf
+
+from ..errors import ShardsmithError
+from ..images import decoding
+from .stacks import Shape, each_row, rows_of, to_array
+from .tensors import Feature, Parsed, class_names, dtype_name, shape_tuple
+from .wire import Column
+
+_IMAGE_FILE = re.compile(rb"\xff\xd8\xff|\x89PNG\r\n|GIF8[79]a|BM.{4}\0{4}|RIFF.{4}WEBP", re.DOTALL)
+_GREY_PNG = re.compile(rb"\x89PNG\r\n.{18}[\x08\x10]\0", re.DOTALL)
+
+
+def is_image_file(data: bytes) -> bool:
+    """Whether `data` starts like a file that the graph decodes."""
+    return _IMAGE_FILE.match(data) is not None
+
+
+def _check_shape(array: np.ndarray, shape: Shape) -> None:
+    if not array.size or not tf.TensorShape(shape).is_compatible_with(array.shape):
+        raise ValueError(f"shape {array.shape} is empty or does not fit {shape}")
+
+
+class _Picture(Feature):
+    def _to_file(self, row: Any) -> bytes:
+        raise NotImplementedError
+
+    def spec(self, name: str) -> dict[str, Any]:
+        return {name: tf.io.FixedLenFeature([], tf.string)}
+
+    def domains(self, name: str) -> dict[str, dict[str, Any]]:
+        return {name: {"image_domain": {}}}
+
+    def encode(self, name: str, batch: Any) -> dict[str, Column]:
+        rows = (row.numpy() if isinstance(row, tf.Tensor) else row for row in rows_of(batch))
+        return {name: Column.of_bytes(each_row(self._to_file, rows))}
+
+
+@dataclass(frozen=True)
+class Image(_Picture):
+    """An image. Encoded files are kept as they are; pixels are encoded as `format`, PNG if None.
+
+    It is read as upright RGB, uint8 [H, W, 3]. With `shape`, which `write` fills in from pixel
+    arrays, it is read in that shape and `dtype`, so grey, alpha and 16 bits come back as given.
+    """
+
+    format: str | None = None
+    _: KW_ONLY
+    shape: Shape | None = None
+    dtype: Any = "uint8"
+
+    tag: ClassVar[str] = "image"
+
+    def __post_init__(self) -> None:
+        kind = self.format and str(self.format).lower().replace("jpg", "jpeg")
+        self._set(format=kind, shape=shape_tuple(self.shape), dtype=dtype_name(self.dtype))
+        if kind not in (None, "jpeg", "png"):
+            raise ShardsmithError(f"image format {self.format!r} is unknown; use 'jpeg' or 'png'")
+        if self.shape is not None and len(self.shape) not in (2, 3):
+            raise ShardsmithError(f"an image is [H, W] or [H, W, C], not {self.shape}")
+        if self.dtype != "uint8" and (self.dtype != "uint16" or kind == "jpeg" or not self.shape):
+            raise ShardsmithError(
+                f"{self.dtype} pixels cannot be stored as {kind or 'png'}; JPEG takes uint8, and "
+                "PNG also uint16 with a shape. Convert them, or store them as a Tensor"
+            )
+
+    @property
+    def element_spec(self) -> tf.TensorSpec:
+        return tf.TensorSpec(self.shape or (None, None, 3), self.dtype)
+
+    def decode(self, name: str, parsed: Parsed) -> tf.Tensor:
+        if self.shape is None:
+            return decoding.decode_image(parsed[name])
+        channels = self.shape[2] or 0 if len(self.shape) == 3 else 1
+        if channels == 3 and self.dtype == "uint8":
+            pixels = decoding.decode_image(parsed[name])
+        else:
+            # This op decodes JPEG too, and unlike decode_image it takes two channels.
+            pixels = tf.io.decode_png(parsed[name], 0 if channels == 2 else channels, self.dtype)
+        return tf.ensure_shape(pixels if len(self.shape) == 3 else pixels[..., 0], self.shape)
+
+    def _to_file(self, row: Any) -> bytes:
+        if isinstance(row, bytes | bytearray | memoryview):
+            if not is_image_file(row := bytes(row)):
+                raise ValueError("the bytes are no JPEG, PNG, GIF, BMP or WebP file")
+            return row
+        if row is None or isinstance(row, str):
+            raise ValueError(f"expected pixels or the bytes of an image file, not {row!r:.80}")
+        if isinstance(row, PIL.Image.Image):
+            row = PIL.ImageOps.exif_transpose(row)
+            if row.mode in ("1", "P", "CMYK", "YCbCr", "HSV"):
+                row = row.convert("RGBA" if row.has_transparency_data else "RGB")
+        if np.asarray(row).dtype.kind == "f":
+            raise ValueError("the pixels are floats; convert them to uint8, 0..255")
+        pixels = to_array(row, np.dtype(self.dtype))
+        _check_shape(pixels, self.shape or (None,) * min(3, max(2, pixels.ndim)))
+        pixels = np.atleast_3d(pixels)
+        keeps_alpha = self.shape is not None and self.format != "jpeg"
+        if pixels.shape[2] not in ((1, 2, 3, 4) if keeps_alpha else (1, 3)):
+            raise ValueError(
+                f"{pixels.shape[2]} channels would not come back; use 1 or 3, or for alpha "
+                "Image('png', shape=(None, None, 4))"
+            )
+        if self.format == "jpeg":
+            if max(pixels.shape) > 65500:
+                raise ValueError("JPEG holds at most 65,500 pixels a side; use 'png'")
+            return tf.io.encode_jpeg(pixels, quality=95).numpy()
+        return tf.io.encode_png(pixels).numpy()
+
+
+@dataclass(frozen=True)
+class Mask(_Picture):
+    """A class id for each pixel, stored as a grey PNG of 8 or 16 bits and read as int32 [H, W]."""
+
+    names: tuple[str, ...] = ()
+    ignore_id: int | None = None
+    _: KW_ONLY
+    shape: Shape = (None, None)
+
+    tag: ClassVar[str] = "mask"
+
+    def __post_init__(self) -> None:
+        self._set(names=class_names(self.names), shape=shape_tuple(self.shape))
+        self._set(ignore_id=None if self.ignore_id is None else int(self.ignore_id))
+
+    @property
+    def element_spec(self) -> tf.TensorSpec:
+        return tf.TensorSpec(self.shape, tf.int32)
+
+    def decode(self, name: str, parsed: Parsed) -> tf.Tensor:
+        return tf.ensure_shape(decoding.decode_mask(parsed[name]), self.shape)
+
+    def _to_file(self, row: Any) -> bytes:
+        if isinstance(row, bytes):
+            if _GREY_PNG.match(row):
+                return row
+            row = self._ids_of_file(row)
+        ids = to_array(row, np.dtype(np.uint16))
+        ids = ids[..., 0] if ids.shape[2:] == (1,) else ids
+        _check_shape(ids, self.shape)
+        if self.names and (outside := ids[(ids >= len(self.names)) & (ids != self.ignore_id)]).size:
+            raise ValueError(
+                f"id {outside[0]} is outside the {len(self.names)} classes; add to names, or "
+                "make it the ignore_id"
+            )
+        narrow = ids.astype(np.uint8) if ids.max() < 256 else ids
+        return tf.io.encode_png(narrow[..., None]).numpy()
+
+    @staticmethod
+    def _ids_of_file(data: bytes) -> np.ndarray:
+        """The ids in a palette or 1-bit PNG, for which TensorFlow would give brightness."""
+        try:
+            with PIL.Image.open(io.BytesIO(data), formats=["PNG"]) as file:
+                if file.mode in ("P", "1"):
+                    return np.asarray(file)
+        except (OSError, PIL.Image.DecompressionBombError):
+            pass
+        raise ValueError("the bytes are no one-channel PNG of class ids; give an array of ids")

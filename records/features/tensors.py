@@ -1,0 +1,326 @@
+"""The feature interface, dense tensors, and the labels and boxes built on them."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import tensorflow as tf
+
+from ..errors import ShardsmithError
+from .stacks import Shape, Stack, each_row, numpy_dtype, rows_of, to_array, to_stack
+from .wire import Column, RowError, cut, offsets_of
+
+Parsed = Mapping[str, Any]
+
+_INTEGERS = {"bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"}
+_RAW = {"float16", "bfloat16", "float64", "complex64", "complex128"}
+_DTYPES = _INTEGERS | _RAW | {"float32", "string"}
+
+
+class Feature(ABC):
+    """How one field is stored in an Example and read back. A field may use several keys."""
+
+    tag: ClassVar[str]
+
+    @abstractmethod
+    def spec(self, name: str) -> dict[str, Any]:
+        """The `tf.io.parse_example` spec of each stored key."""
+
+    @abstractmethod
+    def encode(self, name: str, batch: Any) -> dict[str, Column]:
+        """The column of each stored key. Raises RowError for a row that does not fit."""
+
+    @abstractmethod
+    def decode(self, name: str, parsed: Parsed) -> Any:
+        """The value, from one parsed record."""
+
+    @property
+    @abstractmethod
+    def element_spec(self) -> tf.TypeSpec:
+        """The type of one value."""
+
+    @property
+    def decodes_batches(self) -> bool:
+        """Whether `decode_batch` works; other features are decoded singly and then batched."""
+        return False
+
+    def decode_batch(self, name: str, parsed: Parsed) -> Any:
+        raise NotImplementedError
+
+    def domains(self, name: str) -> dict[str, dict[str, Any]]:
+        """Fields of the schema's entry, by stored key, beyond what `spec` implies."""
+        return {}
+
+    def _set(self, **fields: Any) -> None:
+        for field, value in fields.items():
+            object.__setattr__(self, field, value)
+
+
+def dtype_name(dtype: Any) -> str:
+    try:
+        name = "string" if dtype in (str, bytes) else tf.as_dtype(dtype).name
+    except TypeError:
+        name = repr(dtype)
+    if name not in _DTYPES:
+        raise ShardsmithError(f"dtype {name} cannot be stored; use one of {sorted(_DTYPES)}")
+    return name
+
+
+def shape_tuple(shape: Any) -> Shape | None:
+    try:
+        known = tf.TensorShape(shape)
+    except (TypeError, ValueError) as error:
+        raise ShardsmithError(f"{shape!r} is no shape; give sizes, with None for any") from error
+    return None if known.rank is None else tuple(known.as_list())
+
+
+def class_names(names: Iterable[str]) -> tuple[str, ...]:
+    result = tuple(names)
+    if isinstance(names, str) or not all(isinstance(name, str) for name in result):
+        raise ShardsmithError(f"class names must be a list of strings, not {names!r}")
+    return tuple(map(str, result))
+
+
+@dataclass(frozen=True)
+class Tensor(Feature):
+    """A dense tensor. None in `shape` is a size that varies; `shape=None` is any rank.
+
+    An `optional` value may be missing. It is read with one more leading axis, of length 0 or 1.
+    """
+
+    dtype: Any
+    shape: Shape | None = ()
+    _: KW_ONLY
+    optional: bool = False
+
+    tag: ClassVar[str] = "tensor"
+
+    def __post_init__(self) -> None:
+        self._set(dtype=dtype_name(self.dtype), shape=shape_tuple(self.shape))
+
+    @property
+    def element_spec(self) -> tf.TensorSpec:
+        return tf.TensorSpec(self._read_shape, self.dtype)
+
+    @property
+    def decodes_batches(self) -> bool:
+        shape = self._read_shape
+        return self._fixed or (
+            shape is not None and not self._raw and all(shape[1:]) and shape[0] is None
+        )
+
+    def spec(self, name: str) -> dict[str, Any]:
+        specs = {}
+        if self._raw:
+            specs[self._raw_key(name)] = (
+                tf.io.VarLenFeature(tf.string)
+                if self.optional
+                else tf.io.FixedLenFeature([], tf.string)
+            )
+        if name not in specs:
+            specs[name] = (
+                tf.io.FixedLenFeature(list(self.shape or ()), self._list_dtype)
+                if self._fixed
+                else tf.io.VarLenFeature(self._list_dtype)
+            )
+        if self._stores_shape:
+            specs[f"{name}__shape"] = tf.io.VarLenFeature(tf.int64)
+        return specs
+
+    def domains(self, name: str) -> dict[str, dict[str, Any]]:
+        # Only the image domain keeps a value out of TFDV's top-k counting.
+        return {self._raw_key(name): {"image_domain": {}}} if self._raw else {}
+
+    def encode(self, name: str, batch: Any) -> dict[str, Column]:
+        stack = self._optional_stack(batch) if self.optional else self._stack(batch)
+        present = stack.dims[offsets_of(stack.ranks)[:-1]] == 1 if self.optional else None
+        columns = {}
+        if self._raw:
+            raw = cut(stack.values, offsets_of(stack.counts) * stack.values.itemsize)
+            kept = raw if present is None else raw[present]
+            columns[self._raw_key(name)] = Column.of_bytes(kept, present)
+        if name not in columns:
+            with np.errstate(all="ignore"):
+                values = stack.values.astype(self._list_dtype.as_numpy_dtype, copy=False)
+            columns[name] = Column(values, stack.counts, present)
+        if self._stores_shape:
+            columns[f"{name}__shape"] = Column(stack.dims, stack.ranks)
+        return columns
+
+    def decode(self, name: str, parsed: Parsed) -> tf.Tensor:
+        stored = parsed[self._raw_key(name) if self._raw else name]
+        if isinstance(stored, tf.SparseTensor):
+            stored = tf.strings.reduce_join(stored.values) if self._raw else stored.values
+        if self._stores_shape:
+            shape = parsed[f"{name}__shape"].values
+        else:
+            shape = [-1 if size is None else size for size in self._read_shape or ()]
+        return tf.ensure_shape(tf.reshape(self._restore(stored), shape), self._read_shape)
+
+    def decode_batch(self, name: str, parsed: Parsed) -> tf.Tensor | tf.RaggedTensor:
+        shape = self._read_shape or ()
+        if self._raw:
+            return tf.reshape(self._restore(parsed[self._raw_key(name)]), [-1, *shape])
+        stored = parsed[name]
+        if self._fixed:
+            return self._restore(stored)
+        values = tf.reshape(self._restore(stored.values), [-1, *shape[1:]])
+        rows = stored.indices[:: math.prod(size or 1 for size in shape), 0]
+        return tf.RaggedTensor.from_value_rowids(
+            values, rows, stored.dense_shape[0], validate=False
+        )
+
+    def _stack(self, batch: Any) -> Stack:
+        stack = to_stack(batch, self.dtype)
+        shape = self.shape
+        if shape and len(shape) > 1 and shape[0] is None and (stack.counts == 0).any():
+            # A bare [] cannot spell out the inner sizes of "no boxes".
+            empty = np.empty([size or 0 for size in shape], stack.values.dtype)
+            rows = [empty if np.shape(row) == (0,) else row for row in stack.rows()]
+            stack = to_stack(rows, self.dtype)
+        stack.check_shape(shape)
+        return stack
+
+    def _optional_stack(self, batch: Any) -> Stack:
+        rows = rows_of(batch)
+        present = np.fromiter((row is not None for row in rows), bool)
+        try:
+            given = self._stack([row for row in rows if row is not None])
+        except RowError as error:
+            raise RowError(np.flatnonzero(present)[error.row], error.problem) from None
+        absent = [0, *(size or 0 for size in self.shape or ())]
+        counts, ranks = np.zeros(len(rows), np.int64), np.full(len(rows), len(absent))
+        counts[present], ranks[present] = given.counts, given.ranks + 1
+        dims, of_present = np.empty(ranks.sum(), np.int64), np.repeat(present, ranks)
+        dims[of_present] = np.insert(given.dims, offsets_of(given.ranks)[:-1], 1)
+        dims[~of_present] = np.tile(absent, len(rows) - len(given))
+        return Stack(given.values, counts, dims, ranks)
+
+    def _restore(self, stored: tf.Tensor) -> tf.Tensor:
+        if self._raw:
+            return tf.io.decode_raw(stored, self.dtype)
+        return (
+            tf.bitcast(stored, tf.uint64) if self.dtype == "uint64" else tf.cast(stored, self.dtype)
+        )
+
+    def _raw_key(self, name: str) -> str:
+        # Under its own name a float64 has a float32 copy, so that stock tools see numbers.
+        return f"{name}__float64" if self.dtype == "float64" else name
+
+    @property
+    def _raw(self) -> bool:
+        return self.dtype in _RAW or (self.dtype in ("uint8", "uint16") and self.shape != ())
+
+    @property
+    def _list_dtype(self) -> tf.DType:
+        if self.dtype in _INTEGERS:
+            return tf.int64
+        return tf.string if self.dtype == "string" else tf.float32
+
+    @property
+    def _read_shape(self) -> Shape | None:
+        return (None, *self.shape) if self.optional and self.shape is not None else self.shape
+
+    @property
+    def _fixed(self) -> bool:
+        return self._read_shape is not None and all(self._read_shape)
+
+    @property
+    def _stores_shape(self) -> bool:
+        """Whether the number of values leaves the shape open."""
+        shape = self._read_shape
+        return shape is None or shape.count(None) > 1 or (None in shape and 0 in shape)
+
+
+class TensorView(Feature):
+    """A feature that is stored and read as a plain tensor, with a meaning of its own."""
+
+    @property
+    @abstractmethod
+    def _tensor(self) -> Tensor: ...
+
+    @property
+    def element_spec(self) -> tf.TensorSpec:
+        return self._tensor.element_spec
+
+    @property
+    def decodes_batches(self) -> bool:
+        return self._tensor.decodes_batches
+
+    def spec(self, name: str) -> dict[str, Any]:
+        return self._tensor.spec(name)
+
+    def encode(self, name: str, batch: Any) -> dict[str, Column]:
+        return self._tensor.encode(name, batch)
+
+    def decode(self, name: str, parsed: Parsed) -> Any:
+        return self._tensor.decode(name, parsed)
+
+    def decode_batch(self, name: str, parsed: Parsed) -> Any:
+        return self._tensor.decode_batch(name, parsed)
+
+
+@dataclass(frozen=True)
+class Label(TensorView):
+    """Class ids, written as ids or as `names` and read as int64."""
+
+    names: tuple[str, ...] = ()
+    shape: Shape | None = ()
+
+    tag: ClassVar[str] = "label"
+
+    def __post_init__(self) -> None:
+        self._set(names=class_names(self.names), shape=shape_tuple(self.shape))
+
+    @property
+    def _tensor(self) -> Tensor:
+        return Tensor("int64", self.shape)
+
+    def domains(self, name: str) -> dict[str, dict[str, Any]]:
+        limits = {"min": 0, "max": len(self.names) - 1} if self.names else {}
+        return {name: {"int_domain": {"is_categorical": True, **limits}}}
+
+    def encode(self, name: str, batch: Any) -> dict[str, Column]:
+        try:
+            stack = to_stack(batch, "int64")
+        except RowError:
+            stack = to_stack(each_row(self._to_ids, rows_of(batch)), "int64")
+        if self.names:
+            for position in np.flatnonzero((stack.values < 0) | (stack.values >= len(self.names))):
+                raise RowError(
+                    stack.row_of(int(position)),
+                    f"id {stack.values[position]} is outside the {len(self.names)} classes; "
+                    "correct it or add to names",
+                )
+        return self._tensor.encode(name, stack)
+
+    @cached_property
+    def _ids(self) -> dict[bytes, int]:
+        return {name.encode(): index for index, name in enumerate(self.names)}
+
+    def _to_ids(self, row: Any) -> Any:
+        try:
+            names = to_array(row, numpy_dtype("string"))
+        except ValueError:
+            return row
+        for unknown in (name for name in names.flat if name not in self._ids):
+            raise ValueError(
+                f"{unknown.decode(errors='replace')!r} is not in {self.names[:20]}; "
+                "correct it or add it to names"
+            )
+        return np.array([self._ids[name] for name in names.flat], np.int64).reshape(names.shape)
+
+
+@dataclass(frozen=True)
+class Boxes(TensorView):
+    """float32 [N, 4]: ymin, xmin, ymax, xmax, in 0..1. Stored as one flat list."""
+
+    tag: ClassVar[str] = "boxes"
+
+    @property
+    def _tensor(self) -> Tensor:
+        return Tensor("float32", (None, 4))

@@ -1,0 +1,1 @@
+"""The graph ops that turn a file into pixels of one size."""

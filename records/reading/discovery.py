@@ -1,0 +1,202 @@
+"""Finds the shards at a path: from our manifest, or among other people's files."""
+
+import glob
+import json
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from fsspec.utils import glob_translate
+
+from .. import storage
+from ..errors import ShardsmithError
+from ..framing import sniff
+from ..manifest import MAX_MANIFEST_BYTES, Manifest, Shard
+from ..transaction import JOURNAL
+
+_SPLIT_WORD = re.compile(
+    r"(?<![a-z])(train(?:ing)?|test(?:ing)?|val(?:id|idation)?|eval|dev)(?![a-z])", re.IGNORECASE
+)
+_SHARD_NAME = re.compile(
+    r"(?:tfrecords?|\.tfrec|\.records?|\d-of-\d+)[-_.\d]*(?:\.gz|\.gzip|\.zlib|\.zz)?$",
+    re.IGNORECASE,
+)
+# These may hold valid records, but are unfinished, backups or logs.
+_NOT_DATA = re.compile(
+    r"(^|/)(\.|__MACOSX/|_temporary/|beam-temp-)|tfevents|\.incomplete|(\.tmp|\.bak|\.orig|\.partial|~)$"
+)
+
+
+@dataclass(frozen=True)
+class ShardFile:
+    uri: str
+    compression: str | None
+    records: int | None = None  # None if nothing lists it
+    listed: Shard | None = None  # its entry in our manifest
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: str
+    splits: dict[str, list[ShardFile]]
+    manifest: Manifest | None = None  # None for other people's files
+
+    def split_name(self, split: str | None) -> str:
+        """`split`, or the only one there is."""
+        if split is None and len(self.splits) == 1:
+            return next(iter(self.splits))
+        if split is None or split not in self.splits:
+            problem = "has several splits" if split is None else f"has no split {split!r}"
+            raise ShardsmithError(f"{self.root} {problem}; give split= one of {list(self.splits)}")
+        return split
+
+
+def discover(path: storage.Uri) -> Layout:
+    """The shards of a folder, a file or a glob, by split."""
+    uri = storage.absolute(path)
+    if storage.is_file(uri):
+        return _of_files(uri, [uri], named=True)
+    if storage.exists(uri):
+        return _of_folder(uri)
+    fs, pattern = storage.locate(uri)
+    if not glob.has_magic(pattern):
+        raise ShardsmithError(f"{path} does not exist; give a folder, a file or a glob")
+    protocol, fixed = uri.removesuffix(pattern), re.split(r"[*?\[]", pattern)[0].rfind("/")
+    matches = [name for name in fs.glob(pattern) if not _NOT_DATA.search(name[fixed:])]
+    return _of_files(uri, [protocol + name for name in matches if fs.isfile(name)])
+
+
+def list_shards(path: storage.Uri, split: str | None = None) -> list[ShardFile]:
+    """The shards of one split, in order."""
+    layout = discover(path)
+    return layout.splits[layout.split_name(split)]
+
+
+def _ours(root: str) -> Layout | None:
+    manifest = Manifest.find(root)
+    if manifest is None:
+        if storage.exists(storage.join(root, JOURNAL)):
+            raise ShardsmithError(f"{root} holds no dataset: a write did not finish; write again")
+        return None
+    splits = {
+        name: [
+            ShardFile(storage.join(root, shard.path), split.compression, shard.records, shard)
+            for shard in split.shards
+        ]
+        for name, split in manifest.splits.items()
+    }
+    return Layout(root, splits, manifest)
+
+
+def _of_folder(root: str) -> Layout:
+    if layout := _ours(root):
+        return layout
+    parent, _, name = root.rpartition("/")
+    if name.startswith("Split-") and (layout := _ours(parent)):
+        split = layout.split_name(name.removeprefix("Split-"))
+        return replace(layout, splits={split: layout.splits[split]})
+    paths = [path for path in storage.list_files(root) if not _NOT_DATA.search(path)]
+    homes = {
+        match[1].rstrip("/")
+        for path in paths
+        if (match := re.fullmatch(r"(|.*/)(?:Split-[^/]+/[^/]+|dataset_info\.json)", path))
+    }
+    if len(homes) > 1 and "" not in homes:
+        raise ShardsmithError(f"{root} holds several datasets; give one of {sorted(homes)}")
+    if homes and "" not in homes:
+        return _of_folder(storage.join(root, homes.pop()))
+    if "dataset_info.json" in paths and (layout := _of_tfds(root, paths)):
+        return layout
+    paths = [path for path in paths if re.match("Split-[^/]+/[^/]+$", path)] or paths
+    splits = defaultdict(list)
+    for shard in _shards_among([storage.join(root, path) for path in paths]):
+        splits[_split_of(shard.uri.removeprefix(storage.join(root, "")))].append(shard)
+    if not splits:
+        raise ShardsmithError(f"{root} holds no dataset: no file in it is a TFRecord file")
+    unnamed = "other" if len(splits) > 1 else _split_of(name) or "train"
+    return Layout(root, {split or unnamed: shards for split, shards in splits.items()})
+
+
+def _of_files(source: str, uris: list[str], named: bool = False) -> Layout:
+    """Files that the user picked, which are read together."""
+    homes = {match[1] for uri in uris if (match := re.fullmatch(r"(.*)/Split-[^/]+/[^/]+", uri))}
+    for layout in filter(None, map(_ours, homes)):
+        # The manifest also knows the shards that a glob would match, had they not gone missing.
+        pattern = re.compile(re.escape(source) + "$" if named else glob_translate(source))
+        listed = (shard.uri for shards in layout.splits.values() for shard in shards)
+        picked = {*uris, *filter(pattern.match, listed)}
+        splits = {k: [s for s in v if s.uri in picked] for k, v in layout.splits.items()}
+        splits = {name: shards for name, shards in splits.items() if shards}
+        if len(homes) > 1 or not splits:
+            raise ShardsmithError(f"{source} is not part of one dataset; give a dataset's folder")
+        return replace(layout, splits=splits)
+    shards = _shards_among(uris, named)
+    if not shards:
+        raise ShardsmithError(f"{source} matches no TFRecord file")
+    names = {_split_of("/".join(shard.uri.split("/")[-2:])) for shard in shards}
+    return Layout(source, {(len(names) == 1 and names.pop()) or "train": shards})
+
+
+def _of_tfds(root: str, paths: list[str]) -> Layout | None:
+    """A TFDS folder, whose description gives each shard's count."""
+    info = storage.join(root, "dataset_info.json")
+    try:
+        described = json.loads(storage.read_bytes(info, 0, MAX_MANIFEST_BYTES))
+        counts = {s["name"]: list(map(int, s["shardLengths"])) for s in described["splits"]}
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None  # Other libraries use this file name too.
+    splits = {}
+    for split, lengths in counts.items():
+        pattern = re.compile(rf"-{re.escape(split)}\.tfrecord-(\d+)-of-\d+$")
+        found = {int(match[1]): path for path in paths if (match := pattern.search(path))}
+        if found:
+            for index in sorted(set(range(len(lengths))) - set(found)):
+                name = f"{split}.tfrecord-{index:05d}-of-{len(lengths):05d}"
+                raise ShardsmithError(f"{info} lists the shard {name}, which is missing")
+            shards = (_sniffed(storage.join(root, found[i]), True) for i in range(len(lengths)))
+            splits[split] = [
+                replace(s, records=n) for s, n in zip(shards, lengths, strict=True) if s
+            ]
+    return Layout(root, splits) if splits else None
+
+
+def _shards_among(uris: list[str], named: bool = False) -> list[ShardFile]:
+    """The shards in order. A file that only its numbers set apart from a shard is no stray."""
+    found = {uri: _sniffed(uri, named) for uri in sorted(uris, key=_natural)}
+    series = {tuple(_natural(uri)[::2]) for uri, shard in found.items() if shard}
+    kept = (uri for uri in found if tuple(_natural(uri)[::2]) in series)
+    return [shard for uri in kept if (shard := found[uri] or _sniffed(uri, named=True))]
+
+
+def _sniffed(uri: str, named: bool = False) -> ShardFile | None:
+    """The file as a shard, judged by its content; None for a stray file."""
+    named = named or bool(_SHARD_NAME.search(uri))
+    if not storage.is_file(uri):
+        if named:
+            raise ShardsmithError(f"{uri} is a link to a missing file; restore it or remove it")
+        return None
+    size = storage.file_size(uri)
+    is_records, compression = sniff(storage.read_bytes(uri, 0, min(size, 8192)) if size else b"")
+    if is_records:
+        return ShardFile(uri, compression)
+    if not named:
+        return None
+    if size:
+        raise ShardsmithError(
+            f"{uri} is damaged at its start or is no TFRecord file; restore it or move it away"
+        )
+    return ShardFile(uri, None)
+
+
+def _split_of(path: str) -> str | None:
+    if match := re.search(r"(?:^|/)Split-([^/]+)", path):
+        return match[1]
+    # A folder that is named for a split outranks a word in the file's name.
+    *folders, name = path.split("/")
+    matches = [*map(_SPLIT_WORD.fullmatch, folders), *reversed(list(_SPLIT_WORD.finditer(name)))]
+    return next((match[1].lower() for match in matches if match), None)
+
+
+def _natural(path: str) -> list[str | int]:
+    """A sort key that puts part-2 before part-10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", path))]

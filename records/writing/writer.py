@@ -1,0 +1,110 @@
+"""`write`: any data to a folder of records."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from .. import storage
+from ..errors import ShardsmithError, check_positive
+from ..framing import compression_name, iter_records
+from ..manifest import Shard
+from ..shards import DEFAULT_SHARD_BYTES, write_shard, write_shards
+from ..transaction import Transaction
+from .inputs import Encoded, encode_input
+from .progress import with_progress
+
+
+def write(
+    data: Any,
+    path: storage.Uri,
+    *,
+    split: str = "train",
+    features: Any = None,
+    encode: Callable[[Any], Any] | None = None,
+    compression: str | None = None,
+    shard_bytes: int | None = None,
+    num_shards: int | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> int:
+    """Writes one split of a dataset, whole or not at all, and returns the number of records.
+
+    Args:
+        data: A `tf.data.Dataset`, an iterable of dicts, a dict of arrays, an Arrow table, a
+            DataFrame, or Examples, SequenceExamples or serialized records, one or many.
+        path: A folder, local or in a bucket. It may hold other splits.
+        split: The split's name.
+        features: Feature types or `tf.io` specs by field name, in place of the inferred ones.
+        encode: A function from one row, with NumPy values for tensors, to an Example.
+        compression: None, "GZIP" or "ZLIB".
+        shard_bytes: The most bytes in a shard before compression; 128 MiB by default.
+        num_shards: The exact number of shards, in place of `shard_bytes`.
+        overwrite: Replaces this split if it exists. Other splits and files are left alone.
+        progress: Reports on stderr once a write has taken two seconds.
+    """
+    return write_encoded(
+        lambda: encode_input(data, features, encode),
+        path,
+        split=split,
+        compression=compression,
+        shard_bytes=shard_bytes,
+        num_shards=num_shards,
+        overwrite=overwrite,
+        progress=progress,
+    )
+
+
+def write_encoded(
+    start: Callable[[], Encoded],
+    path: storage.Uri,
+    *,
+    split: str = "train",
+    compression: str | None = None,
+    shard_bytes: int | None = None,
+    shard_rows: int | None = None,
+    num_shards: int | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> int:
+    """`write`, for records that are only started once the output is known to be free."""
+    compression = compression_name(compression)
+    check_positive(shard_bytes=shard_bytes, num_shards=num_shards)
+    if shard_bytes and num_shards:
+        raise ShardsmithError("give shard_bytes or num_shards, not both")
+    with Transaction(path, overwrite, split=split) as tx:
+        encoded = start()
+        records, count = encoded.records, encoded.count
+        if progress:
+            records = chain.from_iterable(with_progress(records, f"Writing {split}", count))
+        if num_shards is None:
+            shards = write_shards(
+                records,
+                lambda index: tx.shard_uri(split, index),
+                compression=compression,
+                shard_bytes=shard_bytes or DEFAULT_SHARD_BYTES,
+                shard_rows=shard_rows,
+            )
+        else:
+            if count is None and num_shards > 1:
+                # Even shards that keep the order need the count, so the records wait in a file.
+                spool = storage.join(tx.staging, "spool")
+                count, records = write_shard(spool, records).records, iter_records(spool, None)
+            shards = _write_even(records, count or 0, num_shards, tx, split, compression)
+        tx.commit(encoded.features, {split: shards}, compression, structure=encoded.structure)
+    return sum(shard.records for shard in shards)
+
+
+def _write_even(
+    records: Iterator[bytes],
+    count: int,
+    shards: int,
+    tx: Transaction,
+    split: str,
+    compression: str | None,
+) -> list[Shard]:
+    # The last shard takes all that is left, so a wrong count loses nothing.
+    lengths = [count // shards + (index < count % shards) for index in range(shards - 1)]
+    return [
+        write_shard(tx.shard_uri(split, index), islice(records, length), compression)
+        for index, length in enumerate([*lengths, None])
+    ]
