@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import hashlib
 import json
 from collections import Counter
 from collections.abc import Generator
@@ -11,8 +10,10 @@ from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import google_crc32c
 import numpy as np
 import PIL.Image
+from zlib_ng import zlib_ng
 
 from .. import storage
 from ..errors import ShardsmithError
@@ -143,8 +144,13 @@ def _convert(example: Example, settings: Settings, tally: Tally) -> dict[str, An
         row["image"] = to_png(PIL.Image.fromarray(pixels))
     elif image.transcoded:
         tally.transcoded[image.transcoded] += 1
-    tally.digests[example.id] = hashlib.sha256(original).hexdigest()[:24]
+    tally.digests[example.id] = _digest(original)
     return row
+
+
+def _digest(data: bytes) -> str:
+    """Only tells duplicates apart. Two different CRCs give 64 bits, ten times faster than SHA."""
+    return f"{len(data):x}-{google_crc32c.value(data):08x}{zlib_ng.crc32(data):08x}"
 
 
 def _mask_of(example: Example, image: CheckedImage, settings: Settings) -> MaskIds:

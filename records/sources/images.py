@@ -22,10 +22,8 @@ from . import png
 # Not all that Pillow knows: some of its readers start other programs.
 _FORMATS = ["PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF", "PPM", "JPEG2000", "AVIF", "DIB", "TGA"]
 _JPEG_SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
+_JPEG_SCAN = b"\xda"
 _JPEG_FRAMES = b"\xc0\xc1\xc2\xc9\xca"
-_upright_size = tf.function(
-    upright_size, input_signature=[tf.TensorSpec([], tf.string)], autograph=False
-)
 
 
 class CheckedImage(NamedTuple):
@@ -93,29 +91,31 @@ def to_png(image: PIL.Image.Image) -> bytes:
 
 
 def _check_jpeg(data: bytes, decode: bool) -> CheckedImage:
-    height, width = _jpeg_size(data)
+    height, width, has_exif = _jpeg_header(data)
     check_size(height, width)
     if decode:
         # An eighth of the size still reads every coded bit, in a third of the time.
         tf.raw_ops.DecodeJpeg(contents=data, channels=3, ratio=8)
-    if b"Exif\0\0" not in data:
+    if not has_exif:
         return CheckedImage(data, (height, width))
-    upright = _upright_size(data).numpy().tolist()
+    upright = upright_size(data).numpy().tolist()
     return CheckedImage(data, (upright[0], upright[1]), is_turned=upright[0] != height)
 
 
-def _jpeg_size(data: bytes) -> tuple[int, int]:
-    """From the frame header. Asking Pillow or TensorFlow costs more than all else per photo."""
-    at = 2
-    while segment := _JPEG_SEGMENT.search(data, at):
+def _jpeg_header(data: bytes) -> tuple[int, int, bool]:
+    """Stored size, and whether EXIF is present. Pillow or TensorFlow would double a photo's cost."""
+    at, frame, has_exif = 2, b"", False
+    while (segment := _JPEG_SEGMENT.search(data, at)) and segment[1] != _JPEG_SCAN:
         at = segment.end()
-        if segment[1] in _JPEG_FRAMES:
-            bits, height, width = struct.unpack(">BHH", data[at : at + 5].ljust(5, b"\0"))
-            if bits == 8 and height and width:
-                return height, width
-            break
+        frame = frame or (data[at : at + 5] if segment[1] in _JPEG_FRAMES else b"")
+        has_exif = has_exif or data.startswith(b"Exif", at)
         at += max(int.from_bytes(segment[2], "big") - 2, 0)
-    raise ShardsmithError("is damaged, or a 12-bit or lossless JPEG; replace it, or save it as PNG")
+    bits, height, width = struct.unpack(">BHH", frame.ljust(5, b"\0"))
+    if bits != 8 or not height or not width:
+        raise ShardsmithError(
+            "is damaged, or a 12-bit or lossless JPEG; replace it, or save it as PNG"
+        )
+    return height, width, has_exif
 
 
 def _graph_decodes(data: bytes, image: PIL.Image.Image, decode: bool) -> bool:
