@@ -21,6 +21,7 @@ from ..framing import compression_name
 from ..images.geometry import Geometry
 from ..manifest import Manifest, Shard
 from ..shards import DEFAULT_SHARD_BYTES
+from ..sources.classes import refuse_title
 from ..sources.discovery import Source, discover
 from ..sources.faults import Fault, enforce_policy
 from ..sources.files import Blob
@@ -100,8 +101,11 @@ def write_records(
             tallies[job.split].add(tally)
             if shard.records:
                 shards[job.split].append(shard)
+        seen = {int(value) for tally in tallies.values() for value in tally.class_counts}
         try:
             faults = _accepted_faults(source, list(tallies.values()))
+            if source.classes and any(example.mask for example in source.examples):
+                refuse_title(source.classes, seen)
         except ShardsmithError:
             # The remedy changes a file or an option, so these shards would never be resumed.
             storage.remove_tree(transaction.staging)
@@ -110,7 +114,6 @@ def write_records(
         features = dict(settings.features)
         names, ignore_id = source.classes.names if source.classes else (), None
         if "mask" in features:
-            seen = {int(value) for tally in tallies.values() for value in tally.class_counts}
             is_padded = resize is not None and resize.fit == "pad"
             names, ignore_id = settings.mask_rules.conclude(seen | ids_elsewhere, is_padded)
             features["mask"] = Mask(names, ignore_id)

@@ -28,15 +28,16 @@ def report(
         split: [tally.class_counts[str(number)] for number in range(len(names))]
         for split, tally in tallies.items()
     }
+    skipped = sorted(faults + source.left_out)
     lists: dict[str, list[dict[str, Any]]] = {
-        SKIPPED: [fault._asdict() for fault in sorted(faults)],
+        SKIPPED: [fault._asdict() for fault in skipped],
         BOXES: sorted(
             (c for t in tallies.values() for c in t.box_changes), key=lambda c: c["file"]
         ),
         DUPLICATES: _duplicates(tallies),
     }
     read = sum(len(tally.digests) for tally in tallies.values())
-    found = len(source.examples) + len(source.faults)
+    found = len(source.examples) + len(source.faults) + len(source.left_out)
     lines = _about_classes(source, settings, names, ignore_id, counts) if source.task else []
     if transcoded := sum((tally.transcoded for tally in tallies.values()), Counter[str]()):
         lines.append(f"Transcoded to PNG: {_counted(transcoded)}")
@@ -48,8 +49,8 @@ def report(
             f"Identical images in more than one split: {len(lists[DUPLICATES]):,}, such as {first} "
             f"(see {DUPLICATES})"
         )
-    if faults:
-        lines.append(f"Skipped {len(faults):,} of {found:,} files (see {SKIPPED})")
+    if skipped:
+        lines.append(f"Skipped {len(skipped):,} of {found:,} files (see {SKIPPED})")
     notes: dict[str, Any] = {
         "layout": source.layout,
         "task": source.task,
@@ -57,7 +58,7 @@ def report(
         "conclusions": lines,
         "found": found,
         "read": read,
-        "skipped": len(faults),
+        "skipped": len(skipped),
         "class_counts": counts,
     }
     if settings.resize:

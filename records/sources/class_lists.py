@@ -31,12 +31,16 @@ _MAX_LINE = 1000
 
 @dataclass(frozen=True)
 class ClassList:
-    """Names by id. `colors` may be partial, and may give ids that have no name, such as 255."""
+    """Names by id. `colors` may be partial, and may give ids that have no name, such as 255.
+
+    `is_bare` marks a file of names without a header, whose first line might be a title.
+    """
 
     by_id: dict[int, str]
     origin: str
     colors: dict[Color, int] = field(default_factory=dict)
     is_default: bool = False
+    is_bare: bool = False
 
     @classmethod
     def of(cls, names: list[str], origin: str) -> ClassList:
@@ -65,6 +69,7 @@ class _Entry(NamedTuple):
     name: str
     id: int | None = None
     color: tuple[int, ...] | None = None
+    is_top_line: bool = False
 
 
 def parse_class_list(text: str, path: str) -> ClassList:
@@ -76,7 +81,7 @@ def parse_class_list(text: str, path: str) -> ClassList:
         raise ShardsmithError(f"{path} names no classes. Write one name a line.")
     by_id: dict[int, str] = {}
     colors: dict[Color, int] = {}
-    for position, (name, given_id, color) in enumerate(entries):
+    for position, (name, given_id, color, _) in enumerate(entries):
         number = position if given_id is None else given_id
         if number > MAX_ID:
             raise ShardsmithError(f"{path}: the id of {name!r} is over {MAX_ID}. Renumber it.")
@@ -96,7 +101,14 @@ def parse_class_list(text: str, path: str) -> ClassList:
     repeated = [name for name, count in Counter(by_id.values()).items() if count > 1]
     if repeated:
         raise ShardsmithError(f"{path} lists {repeated[0]!r} twice. Remove or rename one.")
-    return ClassList(by_id, path, colors)
+    return ClassList(by_id, path, colors, is_bare=entries[0].is_top_line)
+
+
+def title_question(path: str, first: str) -> ShardsmithError:
+    return ShardsmithError(
+        f"{path}: is {first!r} a title or the first class? Put # before a title; above a first "
+        "class, add a line that says: name"
+    )
 
 
 def _from_document(text: str, path: str) -> list[_Entry]:
@@ -252,17 +264,19 @@ def _entry(before: list[int], name: str, after: list[int]) -> _Entry:
 
 
 def _from_names(numbered: list[tuple[int, str]], path: str) -> list[_Entry]:
-    if numbered and plain(numbered[0][1]) in _NAME_COLUMNS.split():
+    has_header = bool(numbered) and plain(numbered[0][1]) in _NAME_COLUMNS.split()
+    if has_header:
         numbered = numbered[1:]
     elif len(numbered) > 2 and _looks_like_title(numbered):
-        raise ShardsmithError(
-            f"{path}, line {numbered[0][0]}: is {numbered[0][1]!r} a title or the first class? "
-            "Put # before a title; above a first class, add a line that says: name"
-        )
+        raise title_question(path, numbered[0][1])
     lines = [line for _, line in numbered]
     if len(lines) == 1:
         lines = lines[0].split(separator_of(lines[0]))
-    return [_Entry(line.strip(' "')) for line in lines]
+    is_bare = not has_header and len(numbered) > 1
+    return [
+        _Entry(line.strip(' "'), is_top_line=is_bare and index == 0)
+        for index, line in enumerate(lines)
+    ]
 
 
 def _looks_like_title(numbered: list[tuple[int, str]]) -> bool:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..errors import ShardsmithError
-from .class_lists import MAX_ID, ClassList, parse_class_list
+from .class_lists import MAX_ID, ClassList, parse_class_list, title_question
 from .files import MEBIBYTE, File
 from .listing import Tree
 from .model import Example, Findings
@@ -19,6 +20,7 @@ _USUAL_FILE = re.compile(
     re.IGNORECASE,
 )
 _BACKGROUND = re.compile(r"_*(background|bg)_*", re.IGNORECASE)
+_NO_CLASS = re.compile(r"_*(background|bg|void|un(label+ed|known)|none|other)_*", re.IGNORECASE)
 _NUMBER = re.compile(r"([0-9]{1,5})(\.0*)?")
 
 
@@ -54,6 +56,31 @@ def classes_from_labels(spans: list[list[Example]]) -> ClassList | None:
     if len(spans) == 1 and all(name.isascii() and name.isdigit() for name in names):
         names.sort(key=int)  # so that the folder 10 comes after 9
     return ClassList.of(names, "the labels") if names else None
+
+
+def refuse_title(classes: ClassList, labels: Iterable[str | int]) -> None:
+    """Stops if a bare list's first line may be a title, and the data has no use for one entry."""
+    if not classes.is_bare or _NO_CLASS.fullmatch(classes.names[0]):
+        return
+    first, *rest = classes.names
+    used, are_names = set(), False
+    for label in set(labels):
+        with contextlib.suppress(ShardsmithError):
+            used.add(_id(label, classes))
+            are_names |= classes.find(str(label)) is not None
+    # A title is itself unused among names; among ids, it pushes the last name past the highest.
+    spare = 0 if are_names else len(rest)
+    if spare in used:
+        return
+    is_capital = first[0].isupper()
+    is_unlike = (
+        (is_capital and not any(name[0].isupper() for name in rest))
+        or len(first.split()) > max(len(name.split()) for name in rest)
+        or _BACKGROUND.fullmatch(rest[0])
+    )
+    # A set may simply lack a class, so a line in the style of the others needs an exact fit.
+    if is_unlike or (is_capital and len(used) == len(rest) > 1):
+        raise title_question(classes.origin, first)
 
 
 def with_background(classes: ClassList) -> ClassList:
@@ -119,9 +146,12 @@ def _shipped(tree: Tree, labels: set[str | int]) -> ClassList | None:
     are_named = any(isinstance(label, str) for label in labels)
     lists = []
     for file in candidates:
-        if not _USUAL_FILE.fullmatch(file.name) or file.path in tree.consulted:
+        if not _USUAL_FILE.fullmatch(file.name):
             continue
-        if file.extension in ("yaml", "yml") and not re.search(r"(?m)^names *:", tree.peek(file)):
+        if file.extension in ("yaml", "yml"):
+            if not re.search(r"(?m)^names *:", tree.peek(file)):
+                continue
+        elif file.path in tree.consulted:  # labels.csv may be the manifest
             continue
         try:
             classes = _read(tree, file)

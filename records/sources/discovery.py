@@ -18,9 +18,10 @@ from .classes import (
     given_classes,
     labels_of,
     number_labels,
+    refuse_title,
     with_background,
 )
-from .faults import Fault, enforce_policy
+from .faults import Fault, enforce_policy, may_skip
 from .files import Blob
 from .layouts import choose_reading
 from .listing import Tree
@@ -32,7 +33,10 @@ from .splits import apply_lists, assign_splits, split_lists
 
 @dataclass(frozen=True)
 class Source:
-    """A dataset as found. Its labels are ids in `classes`, which only masks may lack."""
+    """A dataset as found. Its labels are ids in `classes`, which only masks may lack.
+
+    `left_out` is skipped under any policy, since nothing is wrong with it.
+    """
 
     uri: str
     span: int
@@ -41,6 +45,7 @@ class Source:
     task: Task | None
     examples: list[Example]
     faults: list[Fault]
+    left_out: list[Fault]
     classes: ClassList | None
     column_types: dict[str, type]
     remarks: list[str]
@@ -63,7 +68,8 @@ class Source:
         """Changes with the options, and with the name, size or time of any file that is read."""
         digest = hashlib.sha256()
         blobs = [b for each in self.examples for b in (each.image, each.mask) if b is not None]
-        for part in (self.uri, self.options.model_dump_json(), self.classes, self.faults):
+        skipped = self.faults + self.left_out
+        for part in (self.uri, self.options.model_dump_json(), self.classes, skipped):
             digest.update(ascii(part).encode())
         for blob in blobs + self.annotation_files + self.masks_of_other_spans:
             digest.update(ascii((blob.path, blob.size, blob.version)).encode())
@@ -101,6 +107,8 @@ def discover(uri: str, options: SourceOptions) -> Source:
     classes = choose_classes(tree, findings, given_classes(tree, options.classes)) if task else None
     other_masks: list[Blob] = []
     has_mask_files = any(example.mask for example in examples)
+    if classes is not None and not has_mask_files:
+        refuse_title(classes, labels_of(examples))
     if task and options.classes is None:
         alike = options.model_copy(update={"task": task, "layout": layout.name})
         classes, other_masks = _across_spans(spans, span, examples, classes, alike)
@@ -110,8 +118,12 @@ def discover(uri: str, options: SourceOptions) -> Source:
     if options.stratify and (has_mask_files or task is None):
         raise ShardsmithError("--stratify needs labels or objects. Leave it out, or use --group.")
     faults = [Fault(each.id, each.fault) for each in examples if each.fault is not None]
-    enforce_policy(faults, len(examples), options)
     good = [example for example in examples if example.fault is None]
+    if not may_skip(faults, len(examples), options):
+        from .damage import find_damage  # loads TensorFlow, which a sound listing never needs
+
+        damage, unopened = find_damage(good, classes, options)
+        enforce_policy(faults + damage, len(examples), options, unopened)
     assign_splits(good, set(classes.names if classes else ()), options)
     return Source(
         uri=spans[span],
@@ -121,9 +133,10 @@ def discover(uri: str, options: SourceOptions) -> Source:
         task=task,
         examples=good,
         faults=faults,
+        left_out=[Fault(e.id, "is in a test split without annotations") for e in findings.left_out],
         classes=classes,
         column_types=findings.column_types,
-        remarks=tree.remarks + _passed_over(tree, examples),
+        remarks=tree.remarks + _passed_over(tree, examples + findings.left_out),
         annotation_files=list(tree.consulted.values()),
         masks_of_other_spans=other_masks,
     )
@@ -137,8 +150,9 @@ def _read(uri: str, options: SourceOptions) -> tuple[Layout, Task | None, Findin
         options = options.model_copy(update={"annotations": name})
     layout, task = choose_reading(Tree(uri), options)
     findings = layout.read(task)
-    examples = _split_by_lists(layout.tree, findings.examples)
-    findings.examples = _without_unlabelled_test(layout.tree, examples) if task else examples
+    findings.examples = _split_by_lists(layout.tree, findings.examples)
+    if task:
+        _leave_out_unlabelled_test(layout.tree, findings)
     if not findings.examples:
         raise ShardsmithError(f"{uri}: read as {layout.title}, it holds no examples.")
     return layout, task, findings
@@ -163,13 +177,15 @@ def _split_by_lists(tree: Tree, examples: list[Example]) -> list[Example]:
     return examples
 
 
-def _without_unlabelled_test(tree: Tree, examples: list[Example]) -> list[Example]:
+def _leave_out_unlabelled_test(tree: Tree, findings: Findings) -> None:
     """Competitions publish their test images without the answers."""
+    examples = findings.examples
     test = [example for example in examples if example.split == "test"]
     if not test or len(test) == len(examples) or any(example.is_annotated for example in test):
-        return examples
+        return
     tree.remarks.append(f"The test split ({len(test):,}) has no annotations, and is left out")
-    return [example for example in examples if example.split != "test"]
+    findings.examples = [example for example in examples if example.split != "test"]
+    findings.left_out = test
 
 
 def _across_spans(

@@ -15,19 +15,26 @@ class Fault(NamedTuple):
     reason: str
 
 
-def enforce_policy(faults: list[Fault], found: int, options: SourceOptions) -> None:
+def may_skip(faults: list[Fault], found: int, options: SourceOptions) -> bool:
+    is_few = len(faults) < found and len(faults) <= options.max_skipped * found
+    return not faults or (options.on_error == "skip" and is_few)
+
+
+def enforce_policy(
+    faults: list[Fault], found: int, options: SourceOptions, unopened: int = 0
+) -> None:
     """Raises with the bad files listed together, unless they may be skipped."""
-    if not faults:
+    if may_skip(faults, found, options):
         return
     if options.on_error == "fail":
         remedy = "Fix them, or pass --on-error skip to leave them out."
     elif len(faults) == found:
         remedy = "Nothing is left to convert."
-    elif len(faults) > options.max_skipped * found:
-        remedy = f"That is over --max-skipped {options.max_skipped:g}. Fix them, or raise it."
     else:
-        return
+        remedy = f"That is over --max-skipped {options.max_skipped:g}. Fix them, or raise it."
     lines = [f"  {file}: {reason}" for file, reason in sorted(faults)[:_MAX_LISTED]]
     if len(faults) > _MAX_LISTED:
         lines.append(f"  ... and {len(faults) - _MAX_LISTED:,} more")
+    if unopened:
+        lines.append(f"To stop early, {unopened:,} other images were not opened.")
     raise ShardsmithError("\n".join([f"Bad files, {len(faults):,} of {found:,}:", *lines, remedy]))

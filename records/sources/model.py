@@ -67,6 +67,7 @@ class Findings:
     examples: list[Example]
     classes: ClassList | None = None
     column_types: dict[str, type] = field(default_factory=dict)
+    left_out: list[Example] = field(default_factory=list)
 
 
 class Layout(abc.ABC):

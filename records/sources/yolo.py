@@ -12,6 +12,7 @@ from .listing import Located
 from .model import UNIT_FRAME, Box, Example, Findings, Layout
 from .options import Task
 from .pairs import find_masks, paired_examples
+from .yolo_splits import apply_yaml
 
 _MAX_LABEL_BYTES = 16 * MEBIBYTE
 _LINE = re.compile(r"\s*\d+(\.0*)?([ \t]+[-+.\deE]+){4}")
@@ -30,8 +31,10 @@ class Yolo(Layout):
 
     def read(self, task: Task | None) -> Findings:
         examples = paired_examples(self._images, self._labels, noun="label file")
+        if not any(split for _, split in self._images):  # a {split} in --images overrules it
+            examples = apply_yaml(self.tree, examples, self.options.classes)
         labelled_splits = {example.split for example in examples if example.mask}
-        background = [e for e in examples if not e.mask and e.split in labelled_splits]
+        background = [e for e in examples if e.image and not e.mask and e.split in labelled_splits]
         for example in background:
             example.fault, example.boxes = None, []
         if background:

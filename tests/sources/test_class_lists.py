@@ -3,6 +3,8 @@ import pytest
 from shardsmith.records import ShardsmithError
 from shardsmith.records.sources.class_lists import parse_class_list
 
+from .helpers import converted, find, make, stripes, with_masks
+
 NAMES = ("sky", "traffic light", "car")
 COLORS = {(1, 2, 3): 0, (250, 170, 30): 1, (0, 0, 142): 2}
 TABLE = "name,r,g,b\nsky,1,2,3\ntraffic light,250,170,30\ncar,0,0,142\n"
@@ -90,3 +92,32 @@ def test_colour_tables(text):
 def test_refusals_name_the_cause(name, text, message):
     with pytest.raises(ShardsmithError, match=message):
         parse_class_list(text, name)
+
+
+SOURCES = {
+    "names": dict.fromkeys(["cat/1.jpg", "dog/2.jpg"]),
+    "ids": {"1.jpg": None, "1.txt": "0 .5 .5 .2 .2\n1 .5 .5 .2 .2"},
+}
+
+
+@pytest.mark.parametrize("kind", SOURCES)
+@pytest.mark.parametrize("text", ["Pets\ncat\ndog", "our pets\ncat\ndog", "Pets\nCat\nDog"])
+def test_the_data_shows_a_title(root, kind, text):
+    with pytest.raises(ShardsmithError, match="a title or the first class"):
+        find(make(root, {**SOURCES[kind], "classes.txt": text}))
+    assert len(find(make(root, {"classes.txt": "# " + text})).classes.names) == 2
+    assert len(find(make(root, {"classes.txt": "name\n" + text})).classes.names) == 3
+
+
+@pytest.mark.parametrize("kind", SOURCES)
+@pytest.mark.parametrize("text", ["ant\ncat\ndog", "Background\ncat\ndog", "Cat\ndog"])
+def test_a_class_without_examples_is_no_title(root, kind, text):
+    source = find(make(root, {**SOURCES[kind], "classes.txt": text}))
+    assert source.classes.names == tuple(text.split())
+
+
+@pytest.mark.parametrize("ids", [(0, 1), (0, 255)])
+def test_masks_show_a_title(root, ids):
+    make(with_masks(root, [stripes(*ids)]), {"classes.txt": "Streets\nsky\nroad"})
+    with pytest.raises(ShardsmithError, match="is 'Streets' a title"):
+        converted(root)

@@ -63,6 +63,9 @@ def test_a_test_split_without_answers_is_left_out_and_mentioned(root):
     source = find(make(root, ["train/a/1.jpg", "train/b/2.jpg", "test/3.jpg"]))
     assert len(source.examples) == 2
     assert "test split (1) has no annotations" in "\n".join(source.describe())
+    notes = converted(root)[0].notes
+    assert (notes["found"], notes["read"], notes["skipped"]) == (3, 2, 1)
+    assert "test/3.jpg" in (root.parent / "source-records/skipped.jsonl").read_text()
 
 
 @pytest.mark.parametrize(

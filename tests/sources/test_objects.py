@@ -183,3 +183,26 @@ def test_oversized_annotations_are_refused_unread(root, name, start):
     os.truncate(root / name, 2**31)
     with pytest.raises(ShardsmithError, match="over the limit"):
         find(root)
+
+
+@pytest.mark.parametrize(
+    ("paths", "splits"),
+    [
+        ("train: images/day\nval: images/night\ntest: images/test", "train eval test"),
+        (
+            "path: /gone/set\ntrain: [images/day, images/night]\nval: images/test",
+            "train train eval",
+        ),
+        ("train: ../images/day/\nval: C:\\set\\images\\night\ntest:", "train eval test"),
+        ("train: images/day\nval: fold.txt", "train eval test"),
+        ("train: images/day\nval: images/day", "train test"),
+        ("train: ../train/images\nval: ../valid/images", "train train test"),
+    ],
+)
+def test_yolo_splits_follow_the_yaml(root, paths, splits):
+    for name in ("day/1", "night/2", "test/3"):
+        make(root, {f"images/{name}.jpg": None, f"labels/{name}.txt": "0 .5 .5 .2 .2"})
+    make(root, {"data.yaml": f"{paths}\nnames: [dog]", "fold.txt": "./images/night/2.jpg"})
+    source = find(root)
+    assert [e.split for e in sorted(source.examples, key=lambda e: e.id)] == splits.split()
+    assert source.classes.names == ("dog",)
