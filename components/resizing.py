@@ -13,7 +13,7 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 from tensorflow_transform.tf_metadata import schema_utils
 
 from ..records.errors import ShardsmithError
-from ..records.features import Boxes, Feature, Label, Tensor
+from ..records.features import Boxes, Feature, Label, Mask, Tensor
 from ..records.features.encoding import encode_batch
 from ..records.manifest import Shard
 from ..records.reading.discovery import ShardFile
@@ -49,7 +49,7 @@ def pixel_features(preprocessing: Preprocessing) -> dict[str, Feature]:
         "id": Tensor("string"),
         "image": Tensor("uint8", (*size, 3)),
         "label": Label(classes),
-        "mask": Tensor(preprocessing.mask_dtype, size),
+        "mask": Mask(classes, preprocessing.fill, shape=size),
         "boxes": Boxes(),
         "box_labels": Label(classes, (None,)),
     }
@@ -112,9 +112,14 @@ def _resizer(preprocessing: Preprocessing, schema: bytes) -> Callable[[tf.Tensor
         schema_pb2.Schema.FromString(schema)
     ).feature_spec
     spec = {name: raw_spec[name] for name in pixel_features(preprocessing) if name in raw_spec}
-    resize = tf.function(
-        lambda records: preprocessing.resize(tf.io.parse_example(records, spec)), autograph=False
-    )
+
+    @tf.function(autograph=False)
+    def resize(records: tf.Tensor) -> Tensors:
+        batch = preprocessing.resize(tf.io.parse_example(records, spec))
+        if "mask" in batch:  # even the quickest compression shrinks a mask tenfold
+            batch["mask"] = tf.io.encode_png(batch["mask"][..., tf.newaxis], compression=1)
+        return batch
+
     return resize.get_concrete_function(tf.TensorSpec([None], tf.string))
 
 

@@ -103,7 +103,7 @@ def _check_jpeg(data: bytes, decode: bool) -> CheckedImage:
 
 
 def _jpeg_header(data: bytes) -> tuple[int, int, bool]:
-    """Stored size, and whether EXIF is present. Pillow or TensorFlow would double a photo's cost."""
+    """Stored size, and whether EXIF is present. A library would double a photo's cost."""
     at, frame, has_exif = 2, b"", False
     while (segment := _JPEG_SEGMENT.search(data, at)) and segment[1] != _JPEG_SCAN:
         at = segment.end()
