@@ -6,8 +6,9 @@ import pydantic
 import typer
 from rich.console import Console
 
-from ..pipelines.settings import Fit, Size
+from ..pipelines.settings import Size
 from ..records.errors import ShardsmithError
+from ..records.images.choices import Fit
 from ..records.sources.options import SourceOptions
 from .options import given, with_options
 

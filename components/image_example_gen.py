@@ -80,8 +80,7 @@ class ImageExampleGen(base_beam_component.BaseBeamComponent):
         input_base: str | os.PathLike[str] | data_types.RuntimeParameter,
         **source_options: Any,
     ) -> None:
-        paths = {k: os.fspath(v) for k, v in source_options.items() if isinstance(v, os.PathLike)}
-        options = SourceOptions(**source_options | paths)
+        options = SourceOptions(**source_options)
         spec = Spec(
             input_base=os.fspath(input_base) if isinstance(input_base, os.PathLike) else input_base,
             options=options.model_dump_json(exclude_defaults=True),

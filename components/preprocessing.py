@@ -15,10 +15,11 @@ from ..records.converting.reuse import TARGETS
 from ..records.errors import ShardsmithError
 from ..records.features.parsing import as_written
 from ..records.features.schema import read_classes
+from ..records.images.choices import MeanAndStd
 from ..records.images.decoding import decode_image, decode_mask
 from ..records.images.headers import require
 from ..records.sources.options import Task
-from .recipe import MeanAndStd, Recipe, geometry_of
+from .recipe import Recipe, geometry_of
 
 Tensors = dict[str, Any]
 

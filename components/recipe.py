@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import pydantic
 from pydantic.dataclasses import dataclass
 
+from ..records.images.choices import Fit, MeanAndStd, Normalization, Side
 from ..records.images.geometry import Geometry
-
-_Side = Annotated[int, pydantic.Field(ge=1, le=8192)]
-_Mean = Annotated[float, pydantic.Field(ge=0, le=1)]
-_Deviation = Annotated[float, pydantic.Field(gt=0, le=1)]
-MeanAndStd = tuple[tuple[_Mean, _Mean, _Mean], tuple[_Deviation, _Deviation, _Deviation]]
 
 _NAMED: dict[str, MeanAndStd] = {
     "imagenet": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
@@ -34,9 +30,9 @@ class Recipe:
         layout: "HWC" or "CHW".
     """
 
-    size: tuple[_Side, _Side] = (128, 128)
-    fit: Literal["stretch", "pad", "crop"] = "stretch"
-    normalize: Literal["dataset", "imagenet", "0..1", "-1..1", "0..255"] | MeanAndStd = "dataset"
+    size: tuple[Side, Side] = (128, 128)
+    fit: Fit = "stretch"
+    normalize: Normalization = "dataset"
     layout: Literal["HWC", "CHW"] = "HWC"
 
     @pydantic.field_validator("size", mode="before")

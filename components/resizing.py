@@ -15,6 +15,7 @@ from tensorflow_transform.tf_metadata import schema_utils
 from ..records.errors import ShardsmithError
 from ..records.features import Boxes, Feature, Label, Mask, Tensor
 from ..records.features.encoding import encode_batch
+from ..records.images.choices import MeanAndStd
 from ..records.manifest import Shard
 from ..records.reading.discovery import ShardFile
 from ..records.reading.source import shard_chunks
@@ -22,7 +23,6 @@ from ..records.served_model import reason_of
 from ..records.shards import write_shard
 from ..records.threads import in_threads
 from .preprocessing import Preprocessing, Tensors
-from .recipe import MeanAndStd
 
 
 @dataclass(frozen=True)

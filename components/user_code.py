@@ -16,12 +16,12 @@ UserFunction = str | Callable[..., Any]
 def dotted_path(function: UserFunction) -> str:
     if isinstance(function, str):
         return function
-    if "<" in function.__qualname__:
+    name = getattr(function, "__qualname__", f"<{type(function).__name__}>")
+    if "<" in name:
         raise ShardsmithError(
-            f"{function.__qualname__} cannot be imported by name; define it with `def` at the top "
-            "level of a module."
+            f"{name} cannot be imported by name; define it with `def` at the top level of a module."
         )
-    return f"{function.__module__}.{function.__qualname__}"
+    return f"{function.__module__}.{name}"
 
 
 def load(path: str) -> Callable[..., Any]:

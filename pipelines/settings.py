@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from ..records.errors import ShardsmithError
+from ..records.images.choices import Fit, Normalization, Side
 from ..records.sources.options import SourceOptions
 
 
@@ -21,16 +22,7 @@ def _mean_and_std(normalize: Any) -> Any:
     return normalize
 
 
-_Side = Annotated[int, Field(ge=1, le=8192)]
-_Mean = Annotated[float, Field(ge=0, le=1)]
-_Deviation = Annotated[float, Field(gt=0, le=1)]
-Size = Annotated[tuple[_Side, _Side], BeforeValidator(_height_and_width)]
-Fit = Literal["stretch", "pad", "crop"]
-Normalization = Annotated[
-    Literal["dataset", "imagenet", "0..1", "-1..1", "0..255"]
-    | tuple[tuple[_Mean, _Mean, _Mean], tuple[_Deviation, _Deviation, _Deviation]],
-    BeforeValidator(_mean_and_std),
-]
+Size = Annotated[tuple[Side, Side], BeforeValidator(_height_and_width)]
 
 
 class TrainingOptions(BaseModel):
@@ -59,7 +51,7 @@ class Settings(TrainingOptions, SourceOptions):
     )
     size: Size = Field(default=(128, 128), description="The model's input: N or HEIGHTxWIDTH.")
     fit: Fit = Field(default="stretch", description="How an image is brought to that size.")
-    normalize: Normalization = Field(
+    normalize: Annotated[Normalization, BeforeValidator(_mean_and_std)] = Field(
         default="dataset",
         description="dataset, imagenet, 0..1, -1..1, 0..255, or mean/std as R,G,B/R,G,B in 0..1.",
     )

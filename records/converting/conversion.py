@@ -7,7 +7,7 @@ import functools
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any, Literal
+from typing import Any
 
 import apache_beam as beam
 import pydantic
@@ -18,6 +18,7 @@ from ..beam import local_beam_args, map_jobs
 from ..errors import ShardsmithError
 from ..features import Mask
 from ..framing import compression_name
+from ..images.choices import Fit
 from ..images.geometry import Geometry
 from ..manifest import Manifest, Shard
 from ..shards import DEFAULT_SHARD_BYTES
@@ -40,7 +41,7 @@ def convert(
     output: storage.Uri,
     *,
     resize: tuple[int, int] | None = None,
-    fit: Literal["stretch", "pad", "crop"] = "stretch",
+    fit: Fit = "stretch",
     compression: str | None = None,
     shard_bytes: int = DEFAULT_SHARD_BYTES,
     overwrite: bool = False,
@@ -51,9 +52,8 @@ def convert(
 
     `resize` is (height, width). `source_options` are the fields of `SourceOptions`.
     """
-    paths = {k: os.fspath(v) for k, v in source_options.items() if isinstance(v, os.PathLike)}
     try:
-        options = SourceOptions(**source_options | paths)
+        options = SourceOptions(**source_options)
     except pydantic.ValidationError as error:
         problems = (f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
         raise ShardsmithError("Bad options. " + "; ".join(problems)) from None

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
 
 import tensorflow as tf
+
+from .choices import Fit
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,7 @@ class Geometry:
     """`size` is (height, width). `pad` and `crop` keep the aspect ratio, and centre the image."""
 
     size: tuple[int, int]
-    fit: Literal["stretch", "pad", "crop"] = "stretch"
+    fit: Fit = "stretch"
 
     def image(self, pixels: tf.Tensor) -> tf.Tensor:
         """Uint8 `[H, W, 3]` at this size: bilinear, antialiased, rounded; padding is black."""

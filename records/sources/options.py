@@ -1,8 +1,9 @@
 """What a user may say about a dataset. Flags, TOML keys and keyword arguments come from here."""
 
-from typing import Literal
+import os
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 Task = Literal["classification", "segmentation", "detection"]
 LayoutName = Literal["folders", "pairs", "voc", "coco", "yolo", "table", "parquet", "unlabelled"]
@@ -67,3 +68,8 @@ class SourceOptions(BaseModel):
     span: int | None = Field(
         default=None, ge=0, description="The span to read from a {SPAN} path (default: the latest)."
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _paths_as_text(cls, value: Any) -> Any:
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
