@@ -20,7 +20,8 @@ def convert(real_data, tmp_path):
     def run(name, **options):
         manifest = records.convert(real_data / name, tmp_path / "out", **options)
         rows = stored(tmp_path / "out", manifest)
-        assert manifest.notes["found"] == manifest.notes["read"] == len(rows)
+        assert manifest.notes["found"] - manifest.notes["skipped"] == len(rows)
+        assert manifest.notes["read"] == len(rows)
         assert all(row["image"].shape == (row["height"], row["width"], 3) for row in rows.values())
         return manifest, rows
 
