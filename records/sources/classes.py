@@ -12,15 +12,17 @@ from .class_lists import MAX_ID, ClassList, parse_class_list, title_question
 from .files import MEBIBYTE, File
 from .listing import Tree
 from .model import Example, Findings
+from .words import folded
 
 _USUAL_FILE = re.compile(
     r"_?(class(es|_?names|_?list|_dict\w*|_colou?rs|_map)|label(s|_?map|_colou?rs|_names)"
     r"|colou?r(s|_?map|_table))\.(txt|csv|tsv)|.*\.(names|labels)"
-    r"|.*\.ya?ml|(id2label|classes)\.json",
+    r"|.*\.ya?ml|(id2label|classes|label\w*map)\.json",
     re.IGNORECASE,
 )
 _BACKGROUND = re.compile(r"_*(background|bg)_*", re.IGNORECASE)
 _NO_CLASS = re.compile(r"_*(background|bg|void|un(label+ed|known)|none|other)_*", re.IGNORECASE)
+_PLURAL = re.compile(r"[^siu]s$")
 _NUMBER = re.compile(r"([0-9]{1,5})(\.0*)?")
 
 
@@ -53,9 +55,20 @@ def classes_from_labels(spans: list[list[Example]]) -> ClassList | None:
     if numbers and len(numbers) == len(labels) and 0 <= min(numbers) <= max(numbers) <= MAX_ID:
         return ClassList.of([str(n) for n in range(max(numbers) + 1)], "the labels, which are ids")
     names = [str(label) for label in dict.fromkeys(labels)]
+    refuse_two_spellings(name for name in names if len(name) > 1)  # `A` and `a` are two letters
     if len(spans) == 1 and all(name.isascii() and name.isdigit() for name in names):
         names.sort(key=int)  # so that the folder 10 comes after 9
     return ClassList.of(names, "the labels") if names else None
+
+
+def refuse_two_spellings(labels: Iterable[str]) -> None:
+    spellings: dict[str, str] = {}
+    for label in sorted(labels):
+        if (other := spellings.setdefault(folded(label), label)) != label:
+            raise ShardsmithError(
+                f"The labels {other!r} and {label!r} differ only in letter case. Give "
+                "--classes a list with one to join them, or with both to keep them apart."
+            )
 
 
 def refuse_title(classes: ClassList, labels: Iterable[str | int]) -> None:
@@ -76,6 +89,7 @@ def refuse_title(classes: ClassList, labels: Iterable[str | int]) -> None:
     is_unlike = (
         (is_capital and not any(name[0].isupper() for name in rest))
         or len(first.split()) > max(len(name.split()) for name in rest)
+        or (len(rest) > 1 and _PLURAL.search(first) and not any(map(_PLURAL.search, rest)))
         or _BACKGROUND.fullmatch(rest[0])
     )
     # A set may simply lack a class, so a line in the style of the others needs an exact fit.

@@ -13,7 +13,7 @@ from ..errors import ShardsmithError
 from .class_lists import ClassList
 from .files import MEBIBYTE, File
 from .listing import Located
-from .model import Box, Example, Findings, Layout, Shape, refuse_overlap
+from .model import Box, Example, Findings, Layout, Shape, joined
 from .options import Task
 from .references import ImageIndex
 from .words import split_in, split_of_folder
@@ -47,6 +47,7 @@ class Coco(Layout):
                 categories = {each["id"]: str(each["name"]) for each in content["categories"]}
                 names += [categories[key] for key in sorted(categories)]
                 examples = _images(content, file, split, index)
+                categories = {str(key): name for key, name in categories.items()}
                 _add_objects(examples, content, categories, file, task == "detection")
             except (KeyError, TypeError, ValueError, OverflowError) as error:
                 problem = f"an entry lacks {error}" if isinstance(error, KeyError) else error
@@ -61,8 +62,7 @@ class Coco(Layout):
         present = {f: found for f, found in by_file.items() if any(e.image for e in found)}
         for file in by_file.keys() - present.keys() if present else ():
             self.tree.remarks.append(f"Passed over {file.path}: none of its images is here")
-        refuse_overlap(present)
-        examples_found = [each for found in (present or by_file).values() for each in found]
+        examples_found = joined(self, present or by_file)
         return Findings(examples_found, ClassList.of([*dict.fromkeys(names)], "COCO's categories"))
 
     @functools.cached_property
@@ -146,7 +146,7 @@ def _add_objects(
         if image_id not in examples:
             fault = f"has {subject}, but is not listed under images; add it, or remove them"
             examples[image_id] = Example(f"image id {image_id}", fault=fault)
-        example, name = examples[image_id], categories.get(entry["category_id"])
+        example, name = examples[image_id], categories.get(str(entry["category_id"]))
         bbox, outline = entry.get("bbox"), entry.get("segmentation")
         if example.fault:
             continue

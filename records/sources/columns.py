@@ -41,6 +41,28 @@ def label_column(columns: Iterable[str], path: str) -> str | None:
     return found[0] if found else None
 
 
+def refuse_other_targets(labels: set[str], where: str) -> None:
+    """Measurements, and several labels in a cell, would each become a class of their own."""
+    for label in sorted(labels):
+        parts = re.split(r"[\s,;|]+", label)
+        if re.fullmatch(r"-?[0-9]*[.,][0-9]*[1-9][0-9]*", label):
+            kind = "a measurement or several labels" if "," in label else "a measurement"
+        elif label.startswith("[") or (
+            len(parts) > 1 and (labels.issuperset(parts) or all(map(str.isdigit, parts)))
+        ):
+            kind = "several labels"
+        else:
+            continue
+        raise ShardsmithError(
+            f"{where}: {label!r} looks like {kind}, not one class. Name another column with "
+            "--label-column; if it is a class, list the classes with --classes."
+        )
+
+
+def is_gap(cell: str) -> bool:
+    return cell.lower() in _GAPS
+
+
 def is_split_column(name: str, values: Iterable[object]) -> bool:
     """Not so for a `dataset` column that names hospitals, or a `fold` that is a number."""
     return plain(name) in _SPLITS and any(split_named(str(value)) for value in values)
@@ -64,7 +86,7 @@ def feature_names(columns: Iterable[str]) -> dict[str, str]:
 
 def typed_cells(cells: list[str], where: str) -> list[Scalar]:
     """Numbers if every filled cell is one, else the text. A blank is missing, never zero."""
-    filled = {cell for cell in cells if cell and cell.lower() not in _GAPS}
+    filled = {cell for cell in cells if cell and not is_gap(cell)}
     if filled and all(map(_INTEGER.fullmatch, filled)):
         return [int(cell) if cell in filled else None for cell in cells]
     if filled and all(_DECIMAL.fullmatch(cell.replace(",", ".")) for cell in filled):

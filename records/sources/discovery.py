@@ -29,6 +29,7 @@ from .model import Example, Findings, Layout
 from .options import SourceOptions, Task
 from .spans import find_spans
 from .splits import apply_lists, assign_splits, split_lists
+from .tables import Table
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,8 @@ def _read(uri: str, options: SourceOptions) -> tuple[Layout, Task | None, Findin
     layout, task = choose_reading(Tree(uri), options)
     findings = layout.read(task)
     findings.examples = _split_by_lists(layout.tree, findings.examples)
+    if layout.name not in ("table", "parquet"):
+        _split_by_tables(layout.tree, findings.examples, options)
     if task:
         _leave_out_unlabelled_test(layout.tree, findings)
     if not findings.examples:
@@ -175,6 +178,17 @@ def _split_by_lists(tree: Tree, examples: list[Example]) -> list[Example]:
         for example, fault in zip(examples, faults, strict=True):
             example.split, example.fault = None, fault
     return examples
+
+
+def _split_by_tables(tree: Tree, examples: list[Example], options: SourceOptions) -> None:
+    """Honours a table's `split` column, or a `val.csv`, if nothing else gives splits."""
+    if any(example.split for example in examples):
+        return
+    with contextlib.suppress(ShardsmithError):  # the table was not asked for, and may be anything
+        if splits := Table(tree, SourceOptions(images=options.images)).listed_splits():
+            tree.remarks.append(f"Splits follow the tables, which list {len(splits):,} images")
+            for example in examples:
+                example.split = splits.get(example.id)
 
 
 def _leave_out_unlabelled_test(tree: Tree, findings: Findings) -> None:

@@ -50,6 +50,8 @@ def choose_reading(tree: Tree, options: SourceOptions) -> Reading:
             f"--task {task}" if by_task else f"--layout {layout.name}" for layout, task in chosen
         )
         titles = " and ".join(dict.fromkeys(layout.title for layout, _ in chosen))
+        if any(layout.name == "table" and task is None for layout, task in chosen):
+            choices["--label-column with the table's labels"] = None
         raise ShardsmithError(
             f"{tree.root} holds {titles}, and can be read in more than one way. "
             f"Pass {' or '.join(choices)}."

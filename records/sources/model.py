@@ -11,6 +11,7 @@ from .class_lists import ClassList
 from .files import Blob, File
 from .listing import Located, Tree
 from .options import LayoutName, SourceOptions, Task
+from .words import as_split_pattern
 
 Scalar = bool | int | float | str | None
 
@@ -105,10 +106,25 @@ class Layout(abc.ABC):
     def read(self, task: Task | None) -> Findings: ...
 
 
-def refuse_overlap(by_file: dict[File, list[Example]]) -> None:
-    """Two annotation files for the same images of one split are alternatives, not parts."""
+def joined(layout: Layout, by_file: dict[File, list[Example]]) -> list[Example]:
+    """The examples of annotation files that are parts of one dataset, not alternatives."""
+    unsplit = [file for file, found in by_file.items() if not any(e.split for e in found)]
+    parts = {file: found for file, found in by_file.items() if file not in unsplit}
+    splits = {each.id: each.split for found in parts.values() for each in found}
+    for file in unsplit if parts else ():
+        covered = [each.id in splits for each in by_file[file]]
+        if all(covered):
+            layout.tree.remarks.append(f"Passed over {file.path}: the splits' files cover it")
+        elif any(covered) or ("train" in splits.values() and not layout.options.annotations):
+            pattern = as_split_pattern(min(parts).path)
+            raise ShardsmithError(
+                f"{file.path} belongs to no split, unlike {min(parts).path}. Choose with "
+                f"--annotations, such as '{pattern}', or put a split in its name."
+            )
+        else:
+            parts[file] = by_file[file]
     owners: dict[tuple[str | None, str], File] = {}
-    for file, examples in by_file.items():
+    for file, examples in (parts or by_file).items():
         for example in examples:
             if (
                 example.image
@@ -118,3 +134,4 @@ def refuse_overlap(by_file: dict[File, list[Example]]) -> None:
                     f"{owner.path} and {file.path} both describe {example.id}. Choose with "
                     "--annotations, which may hold {split}."
                 )
+    return [each for file, found in by_file.items() if file in (parts or by_file) for each in found]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..errors import ShardsmithError
 from .files import File
 from .words import (
+    as_split_pattern,
     is_side_product,
     means_images,
     means_masks,
@@ -59,6 +60,7 @@ def pair(
         if len(shared) * 2 > len(images):
             one, other = pairs[shared[0]][0], reading.pairs[shared[0]][0]
             pattern = one.path.replace(_common_part(shared[0].stem, one.name), "*")
+            pattern = as_split_pattern(pattern)
             raise ShardsmithError(
                 f"{shared[0].path} has two masks, {one.path} and {other.path}. Say which to use "
                 f"with --masks, which may hold * and {{split}}: for example --masks '{pattern}'."

@@ -40,8 +40,12 @@ class Pairs(Layout):
         is_plain = any(
             means_masks(part) for part in "/".join({m.folder for m, _ in masks}).split("/")
         )
-        paired = sum(example.fault is None for example in self._examples)
+        try:
+            paired = sum(example.fault is None for example in self._examples)
+        except ShardsmithError:  # two series of masks matter only if this reading is chosen
+            return ["segmentation"]
         if any(mentions_masks(mask.stem) or mask_likeness(mask) for mask, _ in masks[:3]):
+            is_plain |= all(means_masks(m.stem) and mask_likeness(m) for m, _ in masks[:3])
             fits = is_plain or paired * 2 > len(images)
         else:  # photos in a folder called `target` are a class, if there are several others
             fits = is_plain and (paired * 2 > len(images) or len({i.folder for i, _ in images}) < 4)
@@ -108,9 +112,15 @@ def paired_examples(
                 example.mask = matched[0]
                 example.split = example.split or split_of[matched[0]]
                 if len(matched) > 1:
-                    example.fault = f"has two {noun}s, {matched[0].path} and {matched[1].path}"
+                    example.fault = (
+                        f"has two {noun}s, {matched[0].path} and {matched[1].path}; remove one, or "
+                        f"choose with {'--masks' if noun == 'mask' else '--annotations'}"
+                    )
                 elif (owner := owners.setdefault(matched[0], image)) != image:
-                    example.fault = f"shares the {noun} {matched[0].path} with {owner.path}"
+                    example.fault = (
+                        f"shares the {noun} {matched[0].path} with {owner.path}; remove one, or "
+                        "choose a folder with --images"
+                    )
             examples.append(example)
         reason = f"has no image; add one of the same name, or remove the {noun}"
         examples += [Example(m.path, None, split_of[m], mask=m, fault=reason) for m in orphans]

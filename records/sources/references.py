@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import functools
 import posixpath
+import re
 from collections import defaultdict
 
 from ..errors import ShardsmithError
 from .files import File
 from .listing import Tree
-from .words import folded, mentions_masks, split_of_folder
+from .words import folded, means_images, mentions_masks, split_named, split_of_folder
+
+_FOREIGN = re.compile(r"/|\.\./|[A-Za-z]:/")
 
 
 class ImageIndex:
@@ -46,6 +49,8 @@ class ImageIndex:
         wanted = "/" + folded(tidy).lstrip("/")
         namesakes = self._by_name.get(wanted.rpartition("/")[2], [])
         matches = [file for file in namesakes if _ends_alike(file, wanted, beside)]
+        if not matches and not self._of_masks and _FOREIGN.match(tidy):
+            matches = [file for file in namesakes if _may_have_moved(file, tidy)]
         for is_likelier in (
             lambda file: file.name.startswith(tidy.rpartition("/")[2]),
             lambda file: mentions_masks(file.folder) == self._of_masks,
@@ -71,6 +76,14 @@ class ImageIndex:
             return "/" in reference and bool(self.find(reference, beside, None))
         except ShardsmithError:
             return False
+
+
+def _may_have_moved(file: File, reference: str) -> bool:
+    """Exports gather files in `images/`; a folder of any other name may tell namesakes apart."""
+    split = split_of_folder(posixpath.dirname(reference))
+    is_plain = all(means_images(part) or split_named(part) for part in file.folders)
+    is_mask = any(map(mentions_masks, reference.split("/")[-2:-1]))
+    return is_plain and not is_mask and split in (None, split_of_folder(file.folder))
 
 
 def _ends_alike(file: File, wanted: str, beside: File) -> bool:

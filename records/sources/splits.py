@@ -15,6 +15,8 @@ from .model import Example
 from .options import SourceOptions
 from .words import split_named
 
+_LIST = re.compile(r"(list|images|files|ids|split)$", re.IGNORECASE)
+
 
 def stable_hash(text: str) -> int:
     """Uniform over 64 bits, and the same on every machine."""
@@ -24,6 +26,7 @@ def stable_hash(text: str) -> int:
 def split_lists(files: list[File]) -> dict[File, str]:
     """Among one folder's files, `train.txt` and its kin. `trainval.txt` stands in for the first."""
     lists = {file: split for file in files if (split := split_named(file.stem))}
+    lists = lists or {f: split for f in files if (split := split_named(_LIST.sub("", f.stem)))}
     if "train" not in lists.values():
         lists |= {file: "train" for file in files if file.stem.lower() == "trainval"}
     # Last, so that it claims only what the others leave.

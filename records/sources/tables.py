@@ -10,27 +10,31 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import ShardsmithError
-from .classes import as_id
+from .classes import as_id, refuse_two_spellings
 from .columns import (
     feature_names,
+    is_gap,
     is_split_column,
     label_column,
     named_column,
     read_split,
+    refuse_other_targets,
     settle_types,
     typed_cells,
 )
 from .delimited import plain
 from .files import File
 from .listing import has_image_extension
-from .model import Example, Findings, Layout, Scalar, refuse_overlap
+from .model import Example, Findings, Layout, Scalar, joined
 from .options import Task
 from .references import ImageIndex
 from .table_files import EXTENSIONS, IMAGE_COLUMN, TableRow, is_json, read_table
-from .words import mentions_masks, split_in, split_of_folder
+from .words import mentions_images, mentions_masks, split_in, split_of_folder
 
 _NOT_A_MANIFEST = re.compile(r".*submission.*", re.IGNORECASE)
 _CLASS_TABLE = re.compile(r"_?(class|colou?r|label_?(map|colou?r|name)).*", re.IGNORECASE)
+_OBJECT_COLUMN = re.compile(r"xmin|b?box(es)?|encodedpixels|rle(mask)?|maskrle")
+_ONE_HOT = "one-hot columns"
 _SAMPLE_ROWS = 200
 
 
@@ -69,12 +73,13 @@ class Table(Layout):
         return is_whole or bool(self.options.annotations or self.options.label_column)
 
     def read(self, task: Task | None) -> Findings:
-        manifests = [m for m in self._manifests if not task or m.target(task) or m.split == "test"]
+        manifests = [m for m in self._manifests if not task or m.target(task)]
         by_file = {manifest.file: self._examples(manifest, task) for manifest in manifests}
-        refuse_overlap(by_file)
-        examples = [example for found in by_file.values() for example in found]
+        by_file |= self._follow_split_tables([e for each in by_file.values() for e in each], task)
+        examples = joined(self, by_file)
         if task == "classification":
-            self._settle_labels(examples)
+            self._refuse_objects(manifests[0])
+            self._settle_labels(examples, manifests[0].file.path)
         if not any(is_json(manifest.file) for manifest in manifests):
             _type_text(examples, manifests[0].file.path)
         first = manifests[0]
@@ -84,6 +89,34 @@ class Table(Layout):
             f"{first.image!r}, {'masks' if task == 'segmentation' else 'labels'} from {target}"
         )
         return Findings(examples, column_types=settle_types(examples))
+
+    def listed_splits(self) -> dict[str, str]:
+        """The split of each image, for another layout to follow; empty unless the tables agree."""
+        splits: dict[str, str] = {}
+        for manifest in self._manifests:
+            for each in self._examples(manifest, None):
+                if (
+                    each.image
+                    and each.split
+                    and splits.setdefault(each.id, each.split) != each.split
+                ):
+                    return {}
+        return splits if {"train"} < {*splits.values()} else {}
+
+    def _follow_split_tables(
+        self, labelled: list[Example], task: Task | None
+    ) -> dict[File, list[Example]]:
+        """A `val.csv` without labels gives its split to labelled images, or is a split apart."""
+        apart = {}
+        by_id = {example.id: example for example in labelled}
+        for manifest in self._manifests:
+            if task and manifest.split and not manifest.target(task):
+                listed = self._examples(manifest, task)
+                for known in filter(None, (by_id.get(each.id) for each in listed)):
+                    known.split = known.split or manifest.split
+                if not any(example.split == manifest.split for example in labelled):
+                    apart[manifest.file] = [each for each in listed if each.id not in by_id]
+        return {file: examples for file, examples in apart.items() if examples}
 
     @functools.cached_property
     def _images(self) -> ImageIndex:
@@ -128,11 +161,14 @@ class Table(Layout):
         }
         paths = [column for column in columns if any(map(has_image_extension, sample[column]))]
 
-        def likelihood(column: str) -> tuple[bool, bool, bool, int]:
+        def likelihood(column: str) -> tuple[bool, bool, bool, bool, int]:
             found = sum(self._images.has(value, file) for value in sample[column])
             is_usual = IMAGE_COLUMN.fullmatch(plain(column)) or plain(column).endswith("id")
             is_possible = bool(found and (is_usual or column in paths))
-            return is_possible, not mentions_masks(column), column in paths, found
+            # Row numbers under `id` can match the stems as well as `image_id` does.
+            is_plain = found * 2 > len(sample[column]) and mentions_images(column)
+            is_path = column in paths
+            return is_possible, not mentions_masks(column), is_path, is_plain and not is_path, found
 
         if self.options.image_column:
             image = named_column(columns, self.options.image_column, "--image-column", file.path)
@@ -153,6 +189,8 @@ class Table(Layout):
                 )
             label = label_column((column for column in others if column not in paths), file.path)
             mask = masks[0] if masks else None
+            if not (label or mask) and _fold_one_hot(rows, others):
+                columns, label = [image, _ONE_HOT], _ONE_HOT
         return _Manifest(file, split, columns, rows, image, label, mask)
 
     def _examples(self, manifest: _Manifest, task: Task | None) -> list[Example]:
@@ -173,10 +211,9 @@ class Table(Layout):
                 if split_column:
                     example.split = read_split(cells.get(split_column))
                 example.image = image = self._images.find(reference, file, example.split)
-                example.id, example.split = (
-                    image.path,
-                    example.split or self._images.split_of(image),
-                )
+                example.id = image.path
+                if not (example.split or (split_in(answer) and answer in image.folders)):
+                    example.split = self._images.split_of(image)  # but `test_tube/` is a class
                 key = f"{example.split}/{image.path}"
                 if first_lines.setdefault(key, line) != line:
                     raise ShardsmithError(
@@ -204,20 +241,45 @@ class Table(Layout):
             raise ShardsmithError("is its own mask; name the folders with --images and --masks")
         return mask
 
-    def _settle_labels(self, examples: list[Example]) -> None:
+    def _refuse_objects(self, manifest: _Manifest) -> None:
+        found = [column for column in manifest.columns if _OBJECT_COLUMN.fullmatch(plain(column))]
+        if found and not (self.options.task or self.options.label_column):
+            raise ShardsmithError(
+                f"{manifest.file.path} describes objects (the column {found[0]!r}), which are not "
+                "read from tables. Export them as COCO, VOC, YOLO or mask files, or pass --task "
+                "classification for one label an image."
+            )
+
+    def _settle_labels(self, examples: list[Example], path: str) -> None:
         labels = {example.label for example in examples if isinstance(example.label, str)}
-        ids = {label: as_id(label) for label in labels}
-        if None not in ids.values():
-            for example in examples:
+        ids = {label: as_id(label) for label in labels if not is_gap(label)}
+        are_ids = bool(ids) and None not in ids.values()
+        # Among names, "none" and "na" may well be classes.
+        gaps = labels - ids.keys() if are_ids else labels & {"NaN", "#N/A", "NULL"}
+        for example in examples:
+            if example.label in gaps:
+                example.fault = f"has the label {example.label!r} in {path}; fill it in"
+                example.label = None
+            elif are_ids:
                 example.label = ids.get(str(example.label))
-        elif self.options.classes is None:
-            spellings: dict[str, str] = {}
-            for label in sorted(labels):
-                if (other := spellings.setdefault(label.casefold(), label)) != label:
-                    raise ShardsmithError(
-                        f"The labels {other!r} and {label!r} differ only in letter case. Give "
-                        "--classes a list with one to join them, or with both to keep them apart."
-                    )
+        if not are_ids and self.options.classes is None:
+            refuse_other_targets(labels, path)
+            refuse_two_spellings(labels)
+
+
+def _fold_one_hot(rows: list[TableRow], columns: list[str]) -> bool:
+    """Gives the rows a label, if the columns are classes of which nearly every row marks one."""
+    marks = []
+    for row in rows:
+        cells = {column: as_id(_text(row.cells.get(column)) or "0") for column in columns}
+        if len(cells) < 2 or not {*cells.values()} <= {0, 1}:
+            return False
+        marks.append([column for column in columns if cells[column]])
+    if sum(len(marked) == 1 for marked in marks) <= 0.9 * len(rows):
+        return False
+    for row, marked in zip(rows, marks, strict=True):
+        row.cells[_ONE_HOT] = marked[0] if len(marked) == 1 else marked or None
+    return True
 
 
 def _type_text(examples: list[Example], path: str) -> None:

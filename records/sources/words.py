@@ -24,11 +24,12 @@ _MASK_WORDS = word_set(
     "semseg stuffthingmaps target targets trimap trimaps truth"
 )
 _NOT_CLASS_IDS = word_set(
-    "color colored colors colour coloured colours depth instance instances object objects overlay "
-    "panoptic parts preview vis visualization visualizations viz"
+    "color colored colormaps colors colour coloured colours depth instance instances object "
+    "objects overlay panoptic parts preview vis visualization visualizations viz"
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_a-zA-Z]+")
 _GLUED = re.compile(r"(train|valid|val|test)(.+)")
+_SHORT_SPLIT = re.compile(r"(?:images|labels)T([rs])\b|-T([RE])\b")  # imagesTr, DUTS-TE
 
 
 @functools.lru_cache(maxsize=4096)
@@ -62,7 +63,15 @@ def split_in(name: str) -> str | None:
 @functools.lru_cache(maxsize=4096)
 def split_of_folder(folder: str) -> str | None:
     parts = folder.split("/")
-    return next(filter(None, [*map(split_named, parts), *map(split_in, reversed(parts))]), None)
+    short = _SHORT_SPLIT.search(folder)
+    last = short and ("train" if (short[1] or short[2]) in "rR" else "test")
+    return next(filter(None, [*map(split_named, parts), *map(split_in, reversed(parts))]), last)
+
+
+def as_split_pattern(path: str) -> str:
+    """`seg_train/images` as `seg_{split}/images`, for a message to suggest."""
+    first = next((word for word in _WORD.findall(path) if word.lower() in _SPLITS), None)
+    return _WORD.sub(lambda word: "{split}" if word[0] == first else word[0], path)
 
 
 def without_split(name: str) -> str:

@@ -12,6 +12,7 @@ from .listing import Located
 from .model import UNIT_FRAME, Box, Example, Findings, Layout
 from .options import Task
 from .pairs import find_masks, paired_examples
+from .words import means_images
 from .yolo_splits import apply_yaml
 
 _MAX_LABEL_BYTES = 16 * MEBIBYTE
@@ -33,6 +34,8 @@ class Yolo(Layout):
         examples = paired_examples(self._images, self._labels, noun="label file")
         if not any(split for _, split in self._images):  # a {split} in --images overrules it
             examples = apply_yaml(self.tree, examples, self.options.classes)
+        if not self.options.images:
+            examples = _without_strays(examples)
         labelled_splits = {example.split for example in examples if example.mask}
         background = [e for e in examples if e.image and not e.mask and e.split in labelled_splits]
         for example in background:
@@ -102,3 +105,13 @@ class Yolo(Layout):
             return Box(label, min(xs), min(ys), max(xs), max(ys))
         x, y, width, height = numbers
         return Box(label, x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+
+
+def _without_strays(examples: list[Example]) -> list[Example]:
+    """If the labelled images lie under `images`, plots elsewhere are not background images."""
+    folders = {each.image.folder for each in examples if isinstance(each.image, File)}
+    outside = {folder for folder in folders if not any(map(means_images, folder.split("/")))}
+    strays = {e.id for e in examples if isinstance(e.image, File) and e.image.folder in outside}
+    if any(each.mask and each.id in strays for each in examples):
+        return examples
+    return [each for each in examples if each.id not in strays]
