@@ -33,6 +33,7 @@ from .executor import Artifacts, BeamExecutor, publish_records
 from .image_datasets import ids_in, with_classes, with_image_features
 
 _DEFAULT_SHARDS = 4
+_USUAL_SPLITS = {"train", "eval", "val", "valid", "validation", "test"}
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,9 @@ def _as_splits(returned: Any) -> Mapping[str, Any]:
             return all(isinstance(row, Mapping | tuple | tf.train.Example) for row in value[:1])
         return isinstance(value, tf.data.Dataset | Iterator) or is_table(value)
 
-    by_split = isinstance(returned, Mapping) and returned and all(map(is_rows, returned.values()))
+    by_split = isinstance(returned, Mapping) and (
+        returned.keys() <= _USUAL_SPLITS or all(map(is_rows, returned.values()))
+    )
     return returned if by_split else {"train": returned}
 
 

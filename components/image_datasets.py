@@ -16,7 +16,7 @@ from ..records.features import Feature, Image, Label, Mask
 from ..records.features.parsing import as_written, decode_record
 from ..records.features.pictures import is_image_file
 from ..records.shards import shard_records
-from ..records.writing.from_columns import is_table
+from ..records.writing.from_columns import is_table, table_rows
 
 _USUAL_IGNORE_ID = 255
 
@@ -25,7 +25,9 @@ def with_image_features(data: Any, classes: tuple[str, ...]) -> tuple[Any, dict[
     """`data`, with `(image, target)` pairs named, and the features that its first row suggests."""
     if isinstance(data, tf.data.Dataset):
         first = next(iter(data), None)
-    elif isinstance(data, Iterable) and not is_table(data) and not isinstance(data, str | bytes):
+    elif is_table(data):
+        first = next(table_rows(data), None)
+    elif isinstance(data, Iterable) and not isinstance(data, str | bytes):
         rows = iter(data)
         head = list(itertools.islice(rows, 1))
         first, data = next(iter(head), None), itertools.chain(head, rows)
@@ -50,10 +52,10 @@ def with_image_features(data: Any, classes: tuple[str, ...]) -> tuple[Any, dict[
     )
     if (
         label is not None
-        and label.ndim == 0
+        and label.shape in [(), (1,)]
         and (classes or (features and label.dtype.kind in "iu"))
     ):
-        features["label"] = Label(classes)
+        features["label"] = Label(classes, label.shape)
     if "image" in features and mask is not None and mask.dtype.kind in "iubSO":
         features["mask"] = Mask()
     return data, features

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import inspect
 import pkgutil
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -39,8 +41,17 @@ def load(path: str) -> Callable[..., Any]:
 
 def source_hash(path: str) -> str:
     """Changes when the function's module is edited. TFX's cache sees only the function's name."""
-    function = inspect.unwrap(load(path))
-    module = inspect.getmodule(function)
+    function = load(path)
+    function = inspect.unwrap(
+        function.func if isinstance(function, functools.partial) else function
+    )
+    # For a partial or a factory's result, the module in the path is not the defining one.
+    named = path.replace(":", ".")
+    while named and named not in sys.modules:
+        named = named.rpartition(".")[0]
     # A notebook is a module without a file.
-    source = inspect.getsource(module if module and hasattr(module, "__file__") else function)
-    return hashlib.sha256(source.encode()).hexdigest()
+    sources = (
+        inspect.getsource(module if module and hasattr(module, "__file__") else function)
+        for module in dict.fromkeys([sys.modules.get(named), inspect.getmodule(function)])
+    )
+    return hashlib.sha256("".join(sources).encode()).hexdigest()

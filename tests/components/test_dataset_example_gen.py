@@ -2,6 +2,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 import tensorflow_transform as tft
@@ -10,9 +11,9 @@ from tfx import v1 as tfx
 from tfx_bsl.public import tfxio
 
 from shardsmith import records
-from shardsmith.components import DatasetExampleGen, ImageTransform, Recipe, model_inputs
+from shardsmith.components import DatasetExampleGen, ImageTransform, Recipe, model_inputs, user_code
 
-from ..pictures import noise
+from ..pictures import encoded, noise
 from .running import rows, run
 
 
@@ -101,6 +102,48 @@ def test_editing_the_function_invalidates_the_cache(tmp_path, monkeypatch):
         return result["cached"], [int(row["n"]) for row in records.read(result["examples"])]
 
     assert [rows_after_writing(n) for n in (1, 1, 22)] == [(False, [1]), (True, [1]), (False, [22])]
+
+
+def test_editing_a_partial_or_a_factorys_arguments_is_seen(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "factory.py").write_text("def make(n):\n    return lambda: n\n")
+
+    def hashes(n):
+        (tmp_path / "made.py").write_text(
+            f"import functools, factory\na = factory.make({n})\n"
+            f"b = functools.partial(factory.make, {n})\n"
+        )
+        return {user_code.source_hash(path) for path in ("made.a", "made:b")}
+
+    assert not hashes(1) & hashes(22)
+
+
+def arrays():
+    pixels = np.stack([noise(seed=seed) for seed in range(2)])
+    sparse = tf.sparse.from_dense([[0, 1], [2, 0]])
+    return {"image": pixels, "label": np.array([[0], [1]]), "other": sparse}
+
+
+def frame():
+    return pd.DataFrame({"image": [encoded(noise(), "PNG")] * 2, "label": [0, 1]})
+
+
+class Rows:
+    """Can be iterated, but is neither a list nor an iterator, like a Hugging Face dataset."""
+
+    def __iter__(self):
+        return ({"image": noise(), "label": label} for label in range(2))
+
+
+def iterables():
+    return {"train": Rows(), "validation": Rows()}
+
+
+@pytest.mark.parametrize("function", [arrays, frame, iterables])
+def test_images_and_labels_are_recognised_in_any_container(tmp_path, function):
+    examples = run(tmp_path, DatasetExampleGen(function))["DatasetExampleGen"]["examples"]
+    folder = records.open(examples)
+    assert isinstance(folder.features["image"], records.Image) and folder.classes == ("0", "1")
 
 
 def disagreeing(index, count):
