@@ -87,6 +87,8 @@ def _answering(
 
     def as_they_are(images: tf.Tensor, _: tf.Tensor) -> Tensors:
         outputs = model(images, training=False)
+        if isinstance(outputs, list | tuple):  # a signature's outputs cannot be nested
+            return {f"output_{index}": output for index, output in enumerate(outputs)}
         return outputs if isinstance(outputs, dict) else {"outputs": outputs}
 
     def classes(images: tf.Tensor, _: tf.Tensor) -> Tensors:

@@ -49,7 +49,8 @@ def measure_skew(
     ]:
         worst = max(rows, key=lambda row: row[key], default=None)
         if worst and worst[key] > tolerance:
-            amount = f"by up to {worst[key]:.6g}" if worst[key] < math.inf else "in shape or kind"
+            is_finite = worst[key] < math.inf
+            amount = f"by up to {worst[key]:.6g}" if is_finite else "in shape or text, or by NaN"
             problems.append(f"{what} {amount}, most for {worst['id']} ({worst['split']}).")
     if not rows and not problems:
         problems.append("There were no examples to compare.")
@@ -118,8 +119,8 @@ class _Sample:
 
 
 def _gap(one: Any, other: Any) -> float:
-    if isinstance(one, bytes) or isinstance(other, bytes):
-        return 0.0 if one == other else math.inf
+    if any(isinstance(value, bytes) or value.dtype == object for value in (one, other)):
+        return 0.0 if np.array_equal(np.array(one, object), np.array(other, object)) else math.inf
     if one.shape != other.shape:
         return math.inf
     gaps = np.abs(np.asarray(one, np.float64) - other)

@@ -21,7 +21,7 @@ from shardsmith.components import (
     export_model,
     model_inputs,
 )
-from shardsmith.components.skew import read_skew_report
+from shardsmith.components.skew import _gap, read_skew_report
 from shardsmith.records.served_model import served
 
 from ..pictures import encoded, noise
@@ -104,6 +104,23 @@ def test_signatures_that_disagree_or_are_missing_are_refused(pets, tmp_path):
     tf.saved_model.save(tf.Module(), tmp_path / "bare")
     report, pushed = pets.validate(tmp_path / "bare")
     assert not pushed and "no signature 'preprocess'" in report["problems"][0]
+
+
+def test_outputs_with_several_names_an_image_are_compared():
+    names = np.array([b"cat", b"dog"], object)
+    assert (_gap(names, names.copy()), _gap(names, names[::-1])) == (0, np.inf)
+
+
+def test_another_tasks_list_of_outputs_is_served(pets, tmp_path):
+    graph = shutil.copytree(pets.graph, tmp_path / "graph")
+    recipe = graph / "recipe.json"
+    recipe.write_text(recipe.read_text().replace('"classification"', "null"))
+    inputs = keras.Input((16, 16, 3))
+    heads = [keras.layers.Dense(n)(keras.layers.Flatten()(inputs)) for n in (4, 1)]
+    export_model(keras.Model(inputs, heads), graph, tmp_path / "model")
+    with served(str(tmp_path / "model"), optimized=False) as request:
+        answer = request("serving_default", [encoded(noise(), "PNG")])
+    assert {k: v.shape for k, v in answer.items()} == {"output_0": (1, 4), "output_1": (1, 1)}
 
 
 def test_a_classifier_answers_by_name_and_softmax_is_applied_once(pets, tmp_path):
