@@ -90,9 +90,10 @@ def _load_config(context: typer.Context, path: Path | None) -> None:
     commands = context.find_root().command.commands  # type: ignore[attr-defined]
     known = {p.name: p.name for command in commands.values() for p in command.params}
     known |= {flag[2:].replace("-", "_"): name for name, flag in _REPEATED.items()}
-    shared = {key: value for key, value in config.items() if key not in commands}
+    tables = {k: v for k, v in config.items() if k in commands and isinstance(v, dict)}
+    shared = {key: value for key, value in config.items() if key not in tables}
     defaults: dict[str, Any] = {}
-    for key, value in [*shared.items(), *config.get(context.command.name or "", {}).items()]:
+    for key, value in [*shared.items(), *tables.get(context.command.name or "", {}).items()]:
         name = known.get(key.lower().replace("-", "_"))
         if name is None:
             near = "".join(
@@ -100,7 +101,9 @@ def _load_config(context: typer.Context, path: Path | None) -> None:
             )
             raise typer.BadParameter(f"{path}: there is no option {key!r}{near}")
         repeated = any(p.name == name and p.multiple for p in context.command.params)
-        if repeated:
+        if repeated and isinstance(value, dict):  # cpu = {Trainer = 8}
+            defaults[name] = [f"{step}={amount}" for step, amount in value.items()]
+        elif repeated:
             defaults[name] = value if isinstance(value, list) else [value]
         else:
             defaults[name] = _as_text(value)

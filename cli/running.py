@@ -27,7 +27,7 @@ def run(
     from ..pipelines.local import local_folder, run_local
 
     settings = Settings(**given(options))
-    folder = local_folder(output)
+    folder = local_folder(output, settings.data)
     log = folder / "run.log"
     started = time.monotonic()
     with output_to(str(log)) as terminal:
@@ -40,7 +40,7 @@ def run(
                     say=console.print,
                     on_start=lambda step: status.update(Text(step)),
                 )
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # an exit would leave its reason in the log
             traceback.print_exc()
             if isinstance(error, ShardsmithError | ModuleNotFoundError):
                 raise
@@ -55,9 +55,8 @@ def _summarize(console: Console, summary: dict[str, Any], folder: Path, seconds:
     scores = [f"{name.replace('_', ' ')} {value:.3f}" for name, value in summary["metrics"].items()]
     skew = summary["skew"]
     console.print(f"\nFinished in {seconds:.0f} s" + "".join(f", {score}" for score in scores))
-    console.print(
-        f"Training and serving differ by {skew['max_abs_diff']} over {skew['examples']} examples"
-    )
+    if (gap := skew["max_abs_diff"]) is not None:
+        console.print(f"Training and serving differ by {gap} over {skew['examples']} examples")
     if summary["pushed"]:
         console.print(f"Pushed  {_short(summary['model'])}", style="green")
     else:

@@ -31,4 +31,6 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if _MODULES[name] in ("evaluation", "pipeline"):
+        from .. import components  # noqa: F401  (says what to install if TFX is missing)
     return getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)

@@ -18,10 +18,13 @@ from tfx.orchestration.portable import runtime_parameter_utils
 from tfx.proto.orchestration import pipeline_pb2
 from tfx.utils import path_utils
 
+from ..components.preprocessing import Preprocessing
 from ..records.errors import ShardsmithError
+from ..records.features.schema import to_schema
 from ..records.manifest import Manifest
-from .pipeline import create_pipeline
-from .settings import Settings
+from .beam_options import parse_beam_args
+from .pipeline import create_pipeline, recipe_of
+from .settings import Settings, require_builtin_task
 
 
 @dataclass(frozen=True)
@@ -34,29 +37,40 @@ class Step:
 def run_steps(
     settings: Settings, folder: Path, say: Callable[[str], None], on_start: Callable[[str], None]
 ) -> dict[str, Step]:
-    pipeline = create_pipeline(
-        settings,
-        pipeline_root=str(folder / "pipeline"),
-        serving_dir=str(folder / "serving_model"),
-        metadata_path=str(folder / "metadata.sqlite"),
-    )
-    definition = compiler.Compiler().compile(pipeline)
+    parse_beam_args(settings.beam_args)
     run_id = {constants.PIPELINE_RUN_ID_PARAMETER_NAME: datetime.datetime.now().isoformat()}
-    runtime_parameter_utils.substitute_runtime_parameter(definition, run_id)
-    store = mlmd.MetadataStore(pipeline.metadata_connection_config)
+    metadata_path = str(folder / "metadata.sqlite")
+    store = mlmd.MetadataStore(
+        tfx.orchestration.metadata.sqlite_metadata_connection_config(metadata_path)
+    )
     steps: dict[str, Step] = {}
-    for node in definition.nodes:
-        name = node.pipeline_node.node_info.id
-        on_start(name)
-        if name == "Pusher" and _awaits_push(steps, folder / "serving_model"):
-            node.pipeline_node.execution_options.caching_options.enable_cache = False
-        step = _run_node(definition, node, store)
-        if name == "Baseline":  # a look-up, not a step
-            continue
-        steps[name] = step
-        say(f"  {name:<18}" + ("  cached" if step.cached else f"{step.seconds:6.1f} s"))
-        if "examples" in step.outputs:
-            _review(Manifest.load(step.outputs["examples"].uri), say)
+
+    def run(settings: Settings, nodes: slice) -> None:
+        pipeline = create_pipeline(
+            settings,
+            pipeline_root=str(folder / "pipeline"),
+            serving_dir=str(folder / "serving_model"),
+            metadata_path=metadata_path,
+        )
+        definition = compiler.Compiler().compile(pipeline)
+        runtime_parameter_utils.substitute_runtime_parameter(definition, run_id)
+        for node in definition.nodes[nodes]:
+            name = node.pipeline_node.node_info.id
+            on_start(name)
+            if name == "Pusher" and _awaits_push(steps, folder / "serving_model"):
+                node.pipeline_node.execution_options.caching_options.enable_cache = False
+            step = _run_node(definition, node, store)
+            if name != "Baseline":  # a look-up, not a step
+                steps[name] = step
+                say(f"  {name:<18}" + ("  cached" if step.cached else f"{step.seconds:6.1f} s"))
+
+    # The examples show the task, which decides whether there is an Evaluator.
+    run(settings, slice(1))
+    (source,) = steps.values()
+    manifest = Manifest.load(source.outputs["examples"].uri)
+    for line in manifest.notes.get("conclusions", []):
+        say(f"    {line}")
+    run(_fitted(settings, manifest), slice(1, None))
     return steps
 
 
@@ -83,16 +97,19 @@ def _run_node(
     return Step(seconds, execution.last_known_state == execution.CACHED, outputs)
 
 
-def _review(manifest: Manifest, say: Callable[[str], None]) -> None:
-    for line in manifest.notes.get("conclusions", []):
-        say(f"    {line}")
+def _fitted(settings: Settings, manifest: Manifest) -> Settings:
+    """`settings` with the task of these examples. Refuses those that a later step would."""
     for split in ("train", "eval"):
         if split not in manifest.splits or not manifest.splits[split].count:
             raise ShardsmithError(
                 f"The pipeline needs examples in the split {split!r}, and the dataset has only "
-                f"{', '.join(manifest.splits)}. Add that split, or let --eval-fraction cut eval "
-                "from train."
+                f"{', '.join(manifest.splits)}. Add that split. --eval-fraction cuts eval from "
+                "image files, but not from records or a --dataset function."
             )
+    task = Preprocessing.of_schema(recipe_of(settings), to_schema(manifest.features)).task
+    if not settings.trainer:
+        require_builtin_task(task)
+    return settings.model_copy(update={"task": task, "layout": None if task else "unlabelled"})
 
 
 def _awaits_push(steps: dict[str, Step], serving_dir: Path) -> bool:

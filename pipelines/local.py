@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ..records import storage
 from ..records.errors import ShardsmithError
 from ..records.sources.options import SourceOptions
 from .demo_data import generate_demo_data
@@ -27,7 +28,7 @@ def run_local(
     With neither `settings.data` nor `settings.dataset` it runs on generated street scenes. `say`
     receives lines of progress, and `on_start` the name of each step as it begins.
     """
-    folder = local_folder(output)
+    folder = local_folder(output, settings.data)
     for earlier in ("summary.json", "report.html"):
         (folder / earlier).unlink(missing_ok=True)
     if not settings.dataset:
@@ -42,17 +43,26 @@ def run_local(
     steps = run_steps(settings, folder, say, on_start)
     on_start("Writing the report")
     summary = summarize_run(steps)
-    write_report(summary, folder / "report.html")
     (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
+    write_report(summary, folder / "report.html")
     return summary
 
 
-def local_folder(output: str | os.PathLike[str]) -> Path:
+def local_folder(output: str | os.PathLike[str], data: str | None) -> Path:
     folder = Path(output).expanduser().resolve()
     if "://" in str(output) or glob.has_magic(str(folder)):
         raise ShardsmithError(
             f"Cannot write to {output}: TFX needs a local folder whose path has no *, ? or [. "
             "Choose another --output."
+        )
+    if (
+        data is not None
+        and storage.is_local(data)
+        and folder.is_relative_to(Path(storage.absolute(data)).resolve())
+    ):
+        raise ShardsmithError(
+            f"The output {folder} lies inside the dataset, where the next run would read it as "
+            "data. Choose another --output."
         )
     folder.mkdir(parents=True, exist_ok=True)
     return folder
@@ -63,12 +73,7 @@ def _checked(settings: Settings, folder: Path, say: Callable[[str], None]) -> Se
     if data is None:
         say("No --data given: using generated street scenes.")
         data = generate_demo_data(folder / "demo_data")
-    data = data if "://" in data else os.path.abspath(os.path.expanduser(data))
-    if folder.is_relative_to(data):
-        raise ShardsmithError(
-            f"The output {folder} lies inside the dataset, where the next run would read it as "
-            "data. Choose another --output."
-        )
+    data = storage.absolute(data)
     from ..records.converting.reuse import find_input
 
     source = find_input(data, SourceOptions(**part(settings, SourceOptions)))
@@ -76,7 +81,4 @@ def _checked(settings: Settings, folder: Path, say: Callable[[str], None]) -> Se
         say(line)
     if not settings.trainer:
         require_builtin_task(source.task)
-    scored = source.task in ("classification", "segmentation")
-    return settings.model_copy(
-        update={"data": data, "task": settings.task if scored else source.task}
-    )
+    return settings.model_copy(update={"data": data})

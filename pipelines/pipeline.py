@@ -67,7 +67,8 @@ def create_pipeline(
     steps = [source, statistics, validator, transform, trainer, skew]
 
     blessing = None
-    if settings.task != "detection":  # boxes are scored by the user's own Trainer module
+    # Boxes, and images without targets, are scored by the user's own Trainer module.
+    if settings.task != "detection" and settings.layout != "unlabelled":
         baseline = _baseline(model) if metadata_path else None
         evaluator = tfx.components.Evaluator(
             examples=examples,

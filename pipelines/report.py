@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from ..components import model_inputs
 from ..components.preprocessing import Preprocessing, Tensors
+from ..records.features import Image
 from ..records.manifest import Manifest
 from ..records.reading.gallery import class_colour, data_uri, draw_boxes, overlay, thumbnail
 from ..records.reading.reader import read
@@ -51,7 +52,8 @@ def _class_rows(
 def _samples(summary: dict[str, Any], preprocessing: Preprocessing) -> Iterator[dict[str, Any]]:
     artifacts = summary["artifacts"]
     examples, graph = artifacts["examples"], artifacts["transform_graph"]
-    originals = read(examples, "eval").take(_SAMPLES)
+    # Records may hold their files as plain strings.
+    originals = read(examples, "eval", features={"image": Image()}).take(_SAMPLES)
     inputs = model_inputs(artifacts["transformed_examples"] or examples, graph, "eval", 1)
     answers: Tensors = {}
     if summary["metrics"]:

@@ -37,7 +37,9 @@ class TrainingOptions(BaseModel):
     batch_size: int = Field(default=8, ge=1, description="Images in a training step.")
     learning_rate: float = Field(default=3e-3, gt=0, description="Adam's peak learning rate.")
     augment: bool = Field(default=True, description="Flip and zoom training images at random.")
-    seed: int = Field(default=0, ge=0, description="Seeds weights, shuffling and augmentation.")
+    seed: int = Field(
+        default=0, ge=0, lt=2**32, description="Seeds weights, shuffling and augmentation."
+    )
 
 
 class Settings(TrainingOptions, SourceOptions):
@@ -95,5 +97,6 @@ def require_builtin_task(task: str | None) -> None:
     if task is None:
         raise ShardsmithError(
             "This dataset has no labels or masks to learn. Put its images in a folder per class, "
-            "or name --masks or --annotations."
+            "or name --masks or --annotations. Rows from --dataset need a `mask` or a `label`: "
+            "an integer, or a name from --classes."
         )

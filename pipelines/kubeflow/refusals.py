@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
-import io
 import re
 from typing import Any
 
-from apache_beam.options.pipeline_options import PipelineOptions
 from tfx import v1 as tfx
 from tfx.dsl.placeholder import placeholder
 
 from ...records.errors import ShardsmithError
+from ..beam_options import parse_beam_args
 
 # A dotted path, alone or within JSON.
 _IN_MAIN = re.compile(r'(?:^|")(__main__[.:][\w.]+)')
@@ -30,7 +28,7 @@ def check_pipeline(pipeline: tfx.dsl.Pipeline, target: str) -> None:
                     f"{step.id}: the cluster would take the {{{{ in {text!r} for a placeholder of "
                     "its own. Use a value without it."
                 )
-        beam_options = _parsed(beam_args)
+        beam_options = parse_beam_args(beam_args)
         if target == "kubeflow":
             _check_for_kubeflow(step)
             _check_workers(beam_options)
@@ -66,16 +64,6 @@ def _check_for_kubeflow(step: Any) -> None:
                 f"{step.id} takes {name} from another step's output, which TFX compiles wrongly "
                 "for Kubeflow. Pass it as an input artifact."
             )
-
-
-def _parsed(beam_args: list[str]) -> dict[str, Any]:
-    own = [arg for arg in beam_args if not arg.startswith("--tfxio_")]  # those are absl's
-    try:
-        with contextlib.redirect_stderr(io.StringIO()) as usage:
-            return PipelineOptions(own).get_all_options()
-    except SystemExit:  # argparse's way to refuse
-        problem = usage.getvalue().rpartition("error: ")[2].strip()
-        raise ShardsmithError(f"Beam refuses its options: {problem}. Fix --beam-arg.") from None
 
 
 def _check_workers(beam_options: dict[str, Any]) -> None:

@@ -32,6 +32,16 @@ def shades():
     return {"train": split(16), "eval": split(6)}
 
 
+def shades_with_a_column():
+    return {name: rows.map(lambda row: row | {"camera": 1}) for name, rows in shades().items()}
+
+
+def untrained(fn_args):
+    graph = fn_args.transform_graph_path
+    model = keras.Sequential([keras.Input(input_info(graph).shape), keras.layers.Dense(1)])
+    export_model(model, graph, fn_args.serving_model_dir)
+
+
 def count_boxes(fn_args):
     graph = fn_args.transform_graph_path
     layers = [keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(1)]

@@ -61,6 +61,10 @@ def test_a_config_file_gives_defaults_and_flags_win(tmp_path):
     [
         ([], "setps = 5", "did you mean 'steps'"),
         ([], "steps = ", "is not UTF-8 TOML"),
+        ([], "run = 'fast'", "there is no option 'run'"),
+        (["--seed", 2**32], "", "--seed cannot be"),
+        (["--beam-arg=--direct_num_workers=two"], "", "invalid int value: 'two'"),
+        (["--dataset", "exits.rows"], "", "SystemExit: 2"),
         (["--size", "big"], "", "--size cannot be"),
         (["--steps", 0], "", "--steps cannot be 0"),
         (["--normalize", "124,116,104/58,57,57"], "", "--normalize cannot be"),
@@ -69,6 +73,8 @@ def test_a_config_file_gives_defaults_and_flags_win(tmp_path):
 )
 def test_wrong_options_are_named(tmp_path, monkeypatch, arguments, config, message):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "exits.py").write_text("raise SystemExit(2)")
     (tmp_path / "config.toml").write_text(config)
     done = invoke("run", "--config", "config.toml", *arguments)
     assert done.exit_code != 0 and message in done.stderr
@@ -81,3 +87,23 @@ def test_sizes_and_statistics_as_typed():
         (48, 64),
     ]
     assert Settings(normalize="0.1,0.2,0.3/1,1,1").normalize == ((0.1, 0.2, 0.3), (1, 1, 1))
+
+
+def test_an_output_inside_the_dataset_is_refused_before_it_is_made(tmp_path):
+    data = write_pairs(tmp_path / "data")
+    (tmp_path / "link").symlink_to(data)
+    done = invoke("run", "--data", tmp_path / "link", "--output", data / "out")
+    assert "lies inside the dataset" in done.stderr and not (data / "out").exists()
+
+
+def test_a_config_file_gives_resources_as_a_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "config.toml").write_text("[compile]\ncpu = {Trainer = 7}")
+    assert invoke("compile", "--config", "config.toml").exit_code == 0
+    assert (tmp_path / "pipeline.yaml").read_text().count("cpuLimit: 7") == 1
+
+
+def test_the_pipeline_says_which_extra_it_needs():
+    code = "import sys; sys.modules['tfx'] = None; from shardsmith.pipelines import create_pipeline"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "[tfx] extra" in done.stderr

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from shardsmith import records
 from shardsmith.records.images.decoding import decode_mask
 from shardsmith.records.served_model import served
 
-from ..pictures import noise
+from ..pictures import encoded, noise
 from .command import rerun_steps, run, shardsmith
 
 OWN = "tests.pipelines.own_code"
@@ -104,3 +105,21 @@ def test_detection_needs_and_takes_its_own_trainer(real_data, tmp_path):
     assert refused.returncode == 1 and "detection brings its own Trainer module" in refused.stderr
     summary = run(tmp_path, *options, "--trainer", f"{OWN}.count_boxes")
     assert summary["pushed"] and summary["skew"]["max_abs_diff"] == 0
+
+
+@pytest.mark.slow
+def test_a_pushed_model_that_needs_a_missing_column_is_no_baseline(tmp_path):
+    output = tmp_path / "50% {of} #é"
+    options = ["--steps", 5, "--size", "24x32", "--channels", "first", "--max-drop", 1]
+    assert run(output, "--dataset", f"{OWN}.shades_with_a_column", *options)["pushed"]
+    without = run(output, "--dataset", f"{OWN}.shades", *options)
+    assert without["pushed"] and not without["baseline_metrics"]
+
+
+@pytest.mark.slow
+def test_unlabelled_files_take_their_own_trainer_and_have_no_evaluator(tmp_path):
+    for split in ("train", "val", "test"):
+        records.write([{"image": encoded(noise(), "PNG")}], tmp_path / "records", split=split)
+    options = ["--data", tmp_path / "records", "--size", 32, "--trainer", f"{OWN}.untrained"]
+    summary = run(tmp_path / "out", *options)
+    assert summary["pushed"] and "Evaluator" not in summary["steps"]
