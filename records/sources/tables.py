@@ -271,10 +271,11 @@ def _fold_one_hot(rows: list[TableRow], columns: list[str]) -> bool:
     """Gives the rows a label, if the columns are classes of which nearly every row marks one."""
     marks = []
     for row in rows:
-        cells = {column: as_id(_text(row.cells.get(column)) or "0") for column in columns}
-        if len(cells) < 2 or not {*cells.values()} <= {0, 1}:
+        cells = {c: as_id(_text(row.cells.get(c)).replace(",", ".") or "0") for c in columns}
+        is_sound = len(cells) > 1 and {*cells.values()} <= {0, 1}
+        marks.append([column for column in columns if is_sound and cells[column]])
+        if len(marks) == _SAMPLE_ROWS and not any(marks):
             return False
-        marks.append([column for column in columns if cells[column]])
     if sum(len(marked) == 1 for marked in marks) <= 0.9 * len(rows):
         return False
     for row, marked in zip(rows, marks, strict=True):

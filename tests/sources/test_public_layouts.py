@@ -182,6 +182,7 @@ def test_a_validation_table_without_labels_is_not_lost(root):
     ("table", "names"),
     [
         ("image,MEL,NV\n1,0.0,1.0\n2,1.0,0.0\n3,0.0,1.0", ["NV", "MEL", "NV"]),
+        ("image;MEL;NV\n1;0,0;1,0\n2;1,0;0,0\n3;0,0;1,0", ["NV", "MEL", "NV"]),
         ("id,image_id,label\n1,3,a\n2,2,b\n3,1,c", ["c", "b", "a"]),
         ("path,label\nC:\\me\\1.jpg,a\n/data/upload/7/2.jpg,b\n3.jpg,none", ["a", "b", "none"]),
         (
@@ -211,10 +212,11 @@ def test_tables_that_would_be_misread(root, table, message):
         find(build(root, FLAT, {"labels.csv": table}))
 
 
-def test_a_one_hot_row_with_two_marks_is_a_bad_file(root):
-    table = "image,cat,dog\n" + "".join(f"{n}.jpg,1,{int(n == 3)}\n" for n in range(20))
+@pytest.mark.parametrize(("cell", "reason"), [(1, "has several labels"), ("#N/A", "has nothing")])
+def test_a_row_that_is_not_one_hot_is_a_bad_file(root, cell, reason):
+    table = "image,cat,dog\n" + "".join(f"{n}.jpg,1,{cell if n == 3 else 0}\n" for n in range(20))
     build(root, [f"{n}.jpg" for n in range(20)], {"_classes.csv": table})
-    with pytest.raises(ShardsmithError, match=r"1 of 20:\n  3\.jpg: has several labels"):
+    with pytest.raises(ShardsmithError, match=rf"1 of 20:\n  3\.jpg: {reason}"):
         find(root)
 
 
