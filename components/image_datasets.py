@@ -50,14 +50,14 @@ def with_image_features(data: Any, classes: tuple[str, ...]) -> tuple[Any, dict[
     label, mask = (
         np.asarray(first[k]) if _is_plain(first.get(k)) else None for k in ("label", "mask")
     )
-    if (
+    if "image" in features and mask is not None and mask.dtype.kind in "iubSO":
+        features["mask"] = Mask()  # the classes are the mask's, so a label stays a plain number
+    elif (
         label is not None
         and label.shape in [(), (1,)]
         and (classes or (features and label.dtype.kind in "iu"))
     ):
         features["label"] = Label(classes, label.shape)
-    if "image" in features and mask is not None and mask.dtype.kind in "iubSO":
-        features["mask"] = Mask()
     return data, features
 
 

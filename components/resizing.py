@@ -48,7 +48,7 @@ def pixel_features(preprocessing: Preprocessing) -> dict[str, Feature]:
     features = {
         "id": Tensor("string"),
         "image": Tensor("uint8", (*size, 3)),
-        "label": Label(classes),
+        "label": Label(classes) if preprocessing.task == "classification" else Tensor("int64"),
         "mask": Mask(classes, preprocessing.fill, shape=size),
         "boxes": Boxes(),
         "box_labels": Label(classes, (None,)),

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from ..components import model_inputs
 from ..components.preprocessing import Preprocessing, Tensors
+from ..records.converting.reuse import TARGETS
 from ..records.features import Image
 from ..records.manifest import Manifest
 from ..records.reading.gallery import class_colour, data_uri, draw_boxes, overlay, thumbnail
@@ -26,15 +27,31 @@ def write_report(summary: dict[str, Any], path: Path) -> None:
     artifacts = summary["artifacts"]
     preprocessing = Preprocessing.load(artifacts["transform_graph"])
     notes = Manifest.load(artifacts["examples"]).notes
+    counts = notes.get("class_counts") or _class_counts(summary["artifacts"], preprocessing)
     template = resources.files(__package__).joinpath("report.html").read_text("utf-8")
     page = jinja2.Template(template, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
         summary=summary,
         notes=notes,
         preprocessing=preprocessing,
-        classes=list(_class_rows(summary, preprocessing, notes.get("class_counts", {}))),
+        classes=list(_class_rows(summary, preprocessing, counts)),
         samples=list(_samples(summary, preprocessing)),
     )
     path.write_text(page, encoding="utf-8")
+
+
+def _class_counts(artifacts: dict[str, Any], preprocessing: Preprocessing) -> dict[str, list[int]]:
+    """For records that were not converted from files, and so were never counted."""
+    size = len(preprocessing.classes)
+    if not (size and preprocessing.task):
+        return {}
+    target, examples = TARGETS[preprocessing.task][-1], artifacts["examples"]
+    counts = {}
+    for split in Manifest.load(examples).splits:
+        total = np.zeros(size, np.int64)
+        for row in read(examples, split, select=[target]).as_numpy_iterator():
+            total += np.bincount(np.ravel(row[target]), minlength=size)[:size]
+        counts[split] = total.tolist()
+    return counts
 
 
 def _class_rows(

@@ -26,7 +26,7 @@ from ..sources.classes import refuse_title
 from ..sources.discovery import Source, discover
 from ..sources.faults import Fault, enforce_policy
 from ..sources.files import Blob
-from ..sources.mask_rules import BLACK_AND_WHITE, MaskRules, refuse_mixed_palettes
+from ..sources.mask_rules import MaskRules, is_black_and_white, refuse_mixed_palettes
 from ..sources.options import SourceOptions
 from ..transaction import Transaction
 from .plan import Settings, features_of, plan_shards, runs_of
@@ -127,7 +127,7 @@ def write_records(
 def _after_survey(
     source: Source, settings: Settings, run: Callable[..., list[Any]]
 ) -> tuple[Settings, set[int]]:
-    """Learns what no shard can know alone: whether 255 is a class, and other spans' ids."""
+    """Learns what no shard can know alone: whether white is a class, and other spans' ids."""
     survey = functools.partial(survey_masks, settings=settings)
 
     def values_in(masks: list[Blob]) -> set[int]:
@@ -139,10 +139,10 @@ def _after_survey(
         return settings, elsewhere
     # A glance settles it for nearly every set that is not binary, and spares it a second pass.
     values = values | survey(masks[:_MASKS_IN_A_GLANCE])
-    if values <= BLACK_AND_WHITE:
+    if is_black_and_white(values):
         values |= values_in(masks[_MASKS_IN_A_GLANCE:])
     rules = dataclasses.replace(
-        settings.mask_rules, is_binary=255 in values and values <= BLACK_AND_WHITE
+        settings.mask_rules, is_binary=any(values) and is_black_and_white(values)
     )
     return dataclasses.replace(settings, mask_rules=rules), elsewhere
 

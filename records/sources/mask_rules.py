@@ -9,7 +9,9 @@ from ..errors import ShardsmithError
 from .class_lists import MAX_ID, ClassList
 from .masks import MaskIds
 
-BLACK_AND_WHITE = frozenset({0, 255})
+
+def is_black_and_white(values: set[int]) -> bool:
+    return values <= {0, 255} or values <= {0, MAX_ID}
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,8 @@ class MaskRules:
 
     @property
     def may_be_binary(self) -> bool:
-        """Whether masks of only 0 and 255 would mean background and one class."""
-        if self.ignore_id in BLACK_AND_WHITE:
+        """Whether masks of only black and white would mean background and one class."""
+        if self.ignore_id in (0, 255, MAX_ID):
             return False
         if self.classes is None or not self.is_named:
             return True
@@ -42,11 +44,11 @@ class MaskRules:
             outside = mask.counts.keys() - allowed
             among = f"the {len(self.classes.by_id)} classes of {self.classes.origin}"
         else:
-            is_stray = (
-                self.ignore_id is not None and self.ignore_id < 255 and 254 not in mask.counts
-            )
-            outside = mask.counts.keys() & {255} if is_stray else set()
-            among = f"the classes, since --ignore-id is {self.ignore_id}"
+            # A white far above the other ids would make a class of every id below it.
+            ignore_id = 255 if self.ignore_id is None else self.ignore_id
+            whites = mask.counts.keys() & {255, MAX_ID}
+            outside = {i for i in whites if i > ignore_id and i - 1 not in mask.counts}
+            among = f"the classes, since --ignore-id is {ignore_id}"
         if outside:
             ids = ", ".join(f"{i} ({mask.counts[i]} pixels)" for i in sorted(outside)[:5])
             raise ShardsmithError(

@@ -68,7 +68,8 @@ def labelled_pairs():
 
 def masked_rows(index, count):
     size = 8 + index
-    yield {"image": np.array(noise(size, size)), "mask": np.full((size, size), [1, 255][index])}
+    mask = np.full((size, size), [1, 255][index])
+    yield {"image": np.array(noise(size, size)), "mask": mask, "label": 36}  # a breed, say
 
 
 def test_images_with_labels_or_masks_feed_image_transform(tmp_path):
@@ -90,6 +91,7 @@ def test_images_with_labels_or_masks_feed_image_transform(tmp_path):
     np.testing.assert_array_equal(ready("labelled_ready")[3]["image"], noise(seed=3))
     assert records.open(results["masked"]["examples"]).ignore_id == 255
     assert [np.unique(row["mask"]).tolist() for row in ready("masked_ready")] == [[1], [255]]
+    assert [row["label"] for row in ready("masked_ready")] == [36, 36]
 
 
 def test_editing_the_function_invalidates_the_cache(tmp_path, monkeypatch):

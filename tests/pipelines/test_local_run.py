@@ -69,6 +69,7 @@ def test_a_worse_model_is_not_pushed_and_a_new_recipe_keeps_the_examples(tmp_pat
     options = ["--dataset", f"{OWN}.shades", "--steps", 60, "--size", 16]
     good = run(tmp_path, *options)
     assert good["pushed"] and good["metrics"]["accuracy"] == 1
+    assert (tmp_path / "report.html").read_text().count("50.0%") >= 4  # the class balance
 
     bad = run(tmp_path, *options, "--size", 8, "--store", "none", "--model", f"{OWN}.always_wrong")
     assert (bad["pushed"], bad["model"], bad["metrics"]["accuracy"]) == (False, None, 0)

@@ -15,6 +15,11 @@ def ids_in(rows):
     return [np.unique(rows[key]["mask"]).tolist() for key in sorted(rows)]
 
 
+def test_a_stray_16_bit_white_is_no_class(root):
+    with pytest.raises(ShardsmithError, match=r"65535 \(\d+ pixels\).*--ignore-id"):
+        converted(with_masks(root, [stripes(0, 1, 65535, dtype=np.uint16)]))
+
+
 def test_every_way_of_storing_ids(root):
     ids = stripes(0, 1, 3)
     masks = [
@@ -41,6 +46,8 @@ def test_every_way_of_storing_ids(root):
     ("masks", "options", "ids", "classes", "ignore_id"),
     [
         ([stripes(0, 255), stripes(0)], {}, [[0, 1], [0]], 2, None),
+        ([stripes(0, 65535, dtype=np.uint16), stripes(0)], {}, [[0, 1], [0]], 2, None),
+        ([stripes(1, 65535, dtype=np.uint16)], {"ignore_id": 65535}, [[1, 65535]], 2, 65535),
         ([stripes(0, 1) > 0], {}, [[0, 1]], 2, 255),
         ([stripes(0, 255)], {"ignore_id": 255}, [[0, 255]], 1, 255),
         ([stripes(0, 255), stripes(1, 2)], {}, [[0, 255], [1, 2]], 3, 255),
