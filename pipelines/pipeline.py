@@ -77,7 +77,7 @@ def create_pipeline(
             eval_config=eval_config(settings),
         )
         # Twenty megabytes of small files decode to gigabytes, so here Beam batches by time.
-        evaluator.with_beam_pipeline_args(["--tfxio_use_byte_size_batching=false"])
+        evaluator.with_beam_pipeline_args(["--notfxio_use_byte_size_batching"])
         blessing = evaluator.outputs["blessing"]
         steps += [baseline, evaluator] if baseline else [evaluator]
 
@@ -110,8 +110,8 @@ def recipe_of(settings: Settings) -> Recipe:
 def beam_args(given: Iterable[str] = ()) -> list[str]:
     """`given`, with a local runner unless it names one, and options that spare time and memory."""
     # StatisticsGen would batch up to 1,000 records, however large they are.
-    # With a value, or Beam would refuse the Evaluator's `=false` after it.
-    args = [*local_beam_args(list(given)), "--tfxio_use_byte_size_batching=true"]
+    # Without a value, which TFX's own container entry point would refuse.
+    args = [*local_beam_args(list(given)), "--tfxio_use_byte_size_batching"]
     if "--runner=FnApiRunner" in args and not any(arg.startswith(_SHIPS_CODE) for arg in args):
         # Otherwise every step first builds an sdist of TFX for remote workers.
         args.append("--sdk_container_image=unused")
