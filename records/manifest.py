@@ -23,7 +23,7 @@ class Shard:
     path: str  # relative to the dataset's folder
     records: int
     size: int
-    sha256: str
+    xxh128: str
 
     @property
     def offsets_path(self) -> str:

@@ -1,6 +1,5 @@
 """Writing and reading single shards, on any file system."""
 
-import hashlib
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+import xxhash
 
 from . import storage
 from .features.wire import offsets_of
@@ -28,7 +28,7 @@ def write_shard(
     """
     uri, compression = storage.absolute(uri), compression_name(compression)
     deflater = zlib.compressobj(wbits=WINDOW_BITS[compression]) if compression else None
-    digest, size, lengths = hashlib.sha256(), 0, [np.empty(0, np.int64)]
+    digest, size, lengths = xxhash.xxh3_128(), 0, [np.empty(0, np.int64)]
 
     def blocks() -> Iterator[bytes]:
         for chunk in chunks(records):

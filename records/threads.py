@@ -1,4 +1,4 @@
-"""Uses every core from one process. TensorFlow, Pillow and hashlib release the interpreter."""
+"""Uses every core from one process. TensorFlow, Pillow and zlib release the interpreter."""
 
 import os
 from collections import deque

@@ -13,7 +13,7 @@ import apache_beam as beam
 import pydantic
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from .. import storage
+from .. import collector, storage
 from ..beam import local_beam_args, map_jobs
 from ..errors import ShardsmithError
 from ..features import Mask
@@ -73,6 +73,7 @@ def convert(
     )
 
 
+@collector.only_new_objects()
 def write_records(
     source: Source,
     output: str,

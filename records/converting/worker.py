@@ -10,10 +10,9 @@ from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import google_crc32c
 import numpy as np
 import PIL.Image
-from zlib_ng import zlib_ng
+import xxhash
 
 from .. import storage
 from ..errors import ShardsmithError
@@ -144,13 +143,8 @@ def _convert(example: Example, settings: Settings, tally: Tally) -> dict[str, An
         row["image"] = to_png(PIL.Image.fromarray(pixels))
     elif image.transcoded:
         tally.transcoded[image.transcoded] += 1
-    tally.digests[example.id] = _digest(original)
+    tally.digests[example.id] = xxhash.xxh3_128_hexdigest(original)
     return row
-
-
-def _digest(data: bytes) -> str:
-    """Only tells duplicates apart. Two different CRCs give 64 bits, ten times faster than SHA."""
-    return f"{len(data):x}-{google_crc32c.value(data):08x}{zlib_ng.crc32(data):08x}"
 
 
 def _mask_of(example: Example, image: CheckedImage, settings: Settings) -> MaskIds:

@@ -1,10 +1,10 @@
 """`verify`: reads every byte of a dataset and names what is damaged."""
 
-import hashlib
 import re
 import warnings
 
 import numpy as np
+import xxhash
 
 from .. import storage
 from ..errors import ShardsmithError
@@ -38,11 +38,11 @@ def _verify_shard(layout: Layout, shard: ShardFile) -> int:
     lengths = [np.fromiter(map(len, chunk), np.int64) for chunk in shard_chunks(shard)]
     offsets = offsets_of(np.concatenate([np.empty(0, np.int64), *lengths]) + OVERHEAD_BYTES)
     if shard.listed:
-        digest = hashlib.sha256()
+        digest = xxhash.xxh3_128()
         with storage.open_file(shard.uri) as file:
             while block := file.read(1 << 20):
                 digest.update(block)
-        if digest.hexdigest() != shard.listed.sha256:
+        if digest.hexdigest() != shard.listed.xxh128:
             raise ShardsmithError(
                 f"{shard.uri} does not have the manifest's checksum: it was changed, or swapped "
                 "with another shard; restore it or write the dataset again"

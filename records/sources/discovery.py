@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .. import storage
+from .. import collector, storage
 from ..errors import ShardsmithError
 from .class_lists import ClassList
 from .classes import (
@@ -77,19 +75,7 @@ class Source:
         return digest.hexdigest()
 
 
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A listing makes millions of objects and no cycles; scanning them doubles its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
+@collector.paused()
 def discover(uri: str, options: SourceOptions) -> Source:
     """Lists and pairs the files, and reads the annotations. Raises on what is plainly wrong."""
     spans = find_spans(storage.absolute(uri))

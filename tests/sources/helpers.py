@@ -86,4 +86,4 @@ def converted(root, **options):
 
 
 def checksums(manifest):
-    return {shard.path: shard.sha256 for s in manifest.splits.values() for shard in s.shards}
+    return {shard.path: shard.xxh128 for s in manifest.splits.values() for shard in s.shards}
