@@ -9,7 +9,7 @@ from .class_lists import ClassList
 from .faults import Fault
 from .files import MEBIBYTE
 from .images import check_image
-from .mask_rules import BLACK_AND_WHITE, MaskRules
+from .mask_rules import MaskRules, is_black_and_white
 from .masks import read_mask
 from .model import Example
 from .options import SourceOptions
@@ -42,7 +42,7 @@ def _damage(example: Example, rules: MaskRules, decode: bool) -> str | None:
         if example.mask is not None:
             subject = f"its mask {example.mask.path} "
             mask = read_mask(example.mask.read(), rules.classes)
-            if not (rules.may_be_binary and mask.counts.keys() <= BLACK_AND_WHITE):
+            if not (rules.may_be_binary and is_black_and_white(set(mask.counts))):
                 rules.applied(mask)
             if mask.ids.shape != (height, width):
                 return f"{subject}is not {width}x{height}; make them the same size"
