@@ -233,5 +233,6 @@ def _passed_over(tree: Tree, examples: list[Example]) -> list[str]:
         lines.append(f"Passed over {images.total():,} images outside this layout: {places}{more}")
     if others:
         more = ", ..." if len(others) > 3 else ""
-        lines.append(f"Passed over {len(others):,} other files: {', '.join(others[:3])}{more}")
+        noun = "file" if len(others) == 1 else "files"
+        lines.append(f"Passed over {len(others):,} other {noun}: {', '.join(others[:3])}{more}")
     return lines

@@ -29,7 +29,7 @@ def shards_from(data, root, *beam_args):
 
 @pytest.mark.slow
 def test_retries_processes_and_a_job_service_change_nothing(streets, tmp_path, monkeypatch):
-    monkeypatch.setitem(conversion.write_records.__kwdefaults__, "shard_bytes", 8000)
+    monkeypatch.setitem(conversion.write_records.__wrapped__.__kwdefaults__, "shard_bytes", 8000)
     expected = shards_from(streets, tmp_path / "one")
     assert sum(name.startswith("ImageTransform") for name in expected) > 4
 
