@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Generator
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from ..images.decoding import decode_image
 from ..manifest import Shard
 from ..shards import write_shard
 from ..sources.boxes import check_boxes
-from ..sources.files import MEBIBYTE, Blob
+from ..sources.files import MEBIBYTE, Blob, File
 from ..sources.images import CheckedImage, check_image, to_png
 from ..sources.masks import MaskIds, draw_mask, read_mask
 from ..sources.model import UNIT_FRAME, Example
@@ -63,7 +64,8 @@ def convert_shard(job: ShardJob) -> tuple[Shard, Tally]:
 
     def records() -> Generator[bytes, None, None]:
         batches = runs_of(job.examples, lambda e: e.size + _BATCH_BYTES // 256, _BATCH_BYTES)
-        for encoded, tally in in_threads(lambda b: _convert_batch(b, job.settings), batches):
+        convert = partial(_convert_batch, settings=job.settings)
+        for encoded, tally in in_threads(convert, batches, spare_cores=int(_only_copies(job))):
             total.add(tally)
             yield from encoded
 
@@ -91,6 +93,13 @@ def survey_masks(masks: list[Blob], settings: Settings) -> set[int]:
         return set()
 
     return set().union(*in_threads(values, masks))
+
+
+def _only_copies(job: ShardJob) -> bool:
+    """Writing is then half of the work, and needs a core of its own."""
+    settings, image = job.settings, job.examples[0].image
+    decodes = settings.options.check == "decode" or settings.resize or "mask" in settings.features
+    return not decodes and isinstance(image, File) and storage.is_local(image.uri)
 
 
 def _convert_batch(examples: list[Example], settings: Settings) -> tuple[list[bytes], Tally]:
