@@ -18,7 +18,7 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from ..records import storage
 from ..records.beam import map_jobs
-from ..records.converting.reuse import tfx_split_names
+from ..records.converting.reuse import EVAL_ALIASES, tfx_split_names
 from ..records.errors import ShardsmithError, check_positive
 from ..records.features import Feature, Image, Mask, feature_from_json, feature_to_json
 from ..records.features.tensors import class_names
@@ -33,7 +33,7 @@ from .executor import Artifacts, BeamExecutor, publish_records
 from .image_datasets import ids_in, with_classes, with_image_features
 
 _DEFAULT_SHARDS = 4
-_USUAL_SPLITS = {"train", "eval", "val", "valid", "validation", "test"}
+_USUAL_SPLITS = {"train", "eval", "test", *EVAL_ALIASES}
 
 
 @dataclass(frozen=True)

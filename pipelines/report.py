@@ -27,7 +27,7 @@ def write_report(summary: dict[str, Any], path: Path) -> None:
     artifacts = summary["artifacts"]
     preprocessing = Preprocessing.load(artifacts["transform_graph"])
     notes = Manifest.load(artifacts["examples"]).notes
-    counts = notes.get("class_counts") or _class_counts(summary["artifacts"], preprocessing)
+    counts = notes.get("class_counts") or _class_counts(artifacts, preprocessing)
     template = resources.files(__package__).joinpath("report.html").read_text("utf-8")
     page = jinja2.Template(template, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
         summary=summary,

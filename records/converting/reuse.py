@@ -22,6 +22,8 @@ from ..sources.spans import find_spans
 from ..transaction import Transaction
 from .conversion import write_records
 
+EVAL_ALIASES = ("val", "valid", "validation")
+
 # The features that make a task, in the order in which tasks are preferred.
 TARGETS: dict[Task | None, tuple[str, ...]] = {
     "segmentation": ("mask",),
@@ -81,7 +83,7 @@ def write_input(
 
 def tfx_split_names(names: list[str]) -> dict[str, str]:
     """A split called val, valid or validation becomes `eval`, unless there is one."""
-    usual = (name for name in names if name.lower() in ("val", "valid", "validation"))
+    usual = (name for name in names if name.lower() in EVAL_ALIASES)
     renamed = None if "eval" in names else next(usual, None)
     return {name: "eval" if name == renamed else name for name in names}
 

@@ -123,8 +123,9 @@ def joined(layout: Layout, by_file: dict[File, list[Example]]) -> list[Example]:
             )
         else:
             parts[file] = by_file[file]
+    parts = parts or by_file
     owners: dict[tuple[str | None, str], File] = {}
-    for file, examples in (parts or by_file).items():
+    for file, examples in parts.items():
         for example in examples:
             if (
                 example.image
@@ -134,4 +135,4 @@ def joined(layout: Layout, by_file: dict[File, list[Example]]) -> list[Example]:
                     f"{owner.path} and {file.path} both describe {example.id}. Choose with "
                     "--annotations, which may hold {split}."
                 )
-    return [each for file, found in by_file.items() if file in (parts or by_file) for each in found]
+    return [each for file, found in by_file.items() if file in parts for each in found]
