@@ -23,6 +23,7 @@ from ..components.training.own_model import build_own_model, check_trainable
 from ..components.transform.preprocessing import Preprocessing, Tensors
 from ..records.errors import ShardsmithError
 from ..records.features.parsing import as_written
+from ..records.jobs.allocator import keep_freed_memory
 from ..records.store import storage
 from .training_options import TrainingOptions
 
@@ -38,6 +39,7 @@ def run_fn(fn_args: FnArgs) -> None:
     Raises ShardsmithError if there is nothing to learn, the model does not suit the task, or the
     loss is not finite.
     """
+    keep_freed_memory()
     model, logits = Training(fn_args).train()
     export_model(model, fn_args.transform_graph_path, fn_args.serving_model_dir, logits=logits)
 

@@ -21,13 +21,15 @@ from .recipe import Recipe, geometry_of
 Reader = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 
 
-def pixel_reader(recipe: Recipe) -> Reader:
+def pixel_reader(recipe: Recipe, *, in_python: bool = False) -> Reader:
     """The function from a file's bytes to uint8 `[H, W, 3]` and the upright size, int32 `[2]`.
+
+    With `in_python` it is faster and cannot be saved; see `decode_scaled`.
 
     Raises:
         ShardsmithError: if the recipe's `pixel_fn` could not be served exactly as it is trained.
     """
-    resize = _resizer(geometry_of(recipe), recipe.decode)
+    resize = _resizer(geometry_of(recipe), recipe.decode, in_python)
     if recipe.pixel_fn is None:
         return resize
     try:
@@ -48,12 +50,13 @@ class _Unfit(Exception):
 
 
 @functools.lru_cache(maxsize=4)  # TensorFlow Transform traces its function several times
-def _resizer(geometry: Geometry, decode: Decode) -> Reader:
+def _resizer(geometry: Geometry, decode: Decode, in_python: bool) -> Reader:
     is_scaled = decode == "scaled"
 
     @file_function
     def resize(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        pixels, size = decode_scaled(data, geometry.shrinkage if is_scaled else None)
+        shrinkage = geometry.shrinkage if is_scaled else None
+        pixels, size = decode_scaled(data, shrinkage, in_python=in_python)
         return geometry.image(pixels, size if is_scaled else None), size
 
     return resize

@@ -172,10 +172,10 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
             for key in self.targets
         }
 
-    def resize(self, inputs: Mapping[str, Any]) -> Tensors:
+    def resize(self, inputs: Mapping[str, Any], *, in_python: bool = False) -> Tensors:
         """The costly half: a batch of raw features as uint8 pixels, with targets to match."""
         pixels, sizes = each(
-            pixel_reader(self.recipe),
+            pixel_reader(self.recipe, in_python=in_python),
             scalars(inputs["image"]),
             (tf.TensorSpec([*self.recipe.size, 3], tf.uint8), SIZE),
         )

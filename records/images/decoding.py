@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
+import numpy as np
 import tensorflow as tf
 
-from . import headers
+from . import headers, png
 from .branching import require
 from .headers import file_function, numbers_at, part, within_limit
 
@@ -26,15 +27,19 @@ def decode_image(data: tf.Tensor) -> tf.Tensor:
     return decode_scaled(data, None)[0]
 
 
-def decode_scaled(data: tf.Tensor, shrinkage: Callable[[tf.Tensor], tf.Tensor] | None) -> Decoded:
+def decode_scaled(
+    data: tf.Tensor, shrinkage: Callable[[tf.Tensor], tf.Tensor] | None, *, in_python: bool = False
+) -> Decoded:
     """What `decode_image` gives, though a JPEG may be smaller, and the full upright size.
 
     Args:
         data: an image file's bytes.
         shrinkage: from an upright size, int32 `[2]`, to how many times smaller the image may be
             decoded. None keeps the full size.
+        in_python: leaves plain PNGs to `png.plain_pixels`, which gives the same pixels in half the
+            time. Such a graph cannot be saved.
     """
-    decoders = {"png": _png, "gif": _gif, "bmp": _bmp, "webp": _webp}
+    decoders = {"png": _png_in_python if in_python else _png, "gif": _gif, "bmp": _bmp, "webp": _webp}
     decoders["jpeg"] = functools.partial(_jpeg, shrinkage=shrinkage)
     specs = (tf.TensorSpec([None, None, 3], tf.uint8), headers.SIZE)
     return headers.by_format(data, decoders, specs)
@@ -84,6 +89,20 @@ def _upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
 def _png(data: tf.Tensor) -> Decoded:
     size = headers.png_size(data)
     return tf.io.decode_png(within_limit(data, size), 3), size
+
+
+def _png_in_python(data: tf.Tensor) -> Decoded:
+    def rgb(file: bytes) -> np.ndarray:
+        pixels = png.plain_pixels(file)
+        if pixels is None:
+            return np.empty((0, 0, 3), np.uint8)
+        return pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1].repeat(3, 2)
+
+    size = headers.png_size(data)
+    data = within_limit(data, size)
+    pixels = tf.numpy_function(rgb, [data], tf.uint8, stateful=False)
+    pixels.set_shape([None, None, 3])
+    return tf.cond(tf.size(pixels) > 0, lambda: pixels, lambda: tf.io.decode_png(data, 3)), size
 
 
 def _gif(data: tf.Tensor) -> Decoded:

@@ -1,18 +1,37 @@
-"""Proves that an ordinary PNG decodes, in a third of the time that decoding it takes."""
+"""Checks and decodes plain PNGs, several times as fast as TensorFlow and Pillow do.
+
+A plain PNG is whole, has 8 or 16 bits a channel, and has no palette or interlacing. Every other
+file, damaged or not, is for the graph's decoder to judge.
+"""
 
 import struct
 
-from zlib_ng import zlib_ng
+import imagecodecs
+import numpy as np
 
 _CHANNELS = {0: 1, 2: 3, 4: 2, 6: 4}
 _MAX_SIDE, _LAST_FILTER, _FULL_WINDOW = 65535, 4, 0x78
+_SIGNATURE, _HEADER_END, _DEPTH_AT = b"\x89PNG\r\n\x1a\n", 33, 24
 
 
 def is_sound(data: bytes) -> bool:
-    """Checks every checksum and inflates the rows, leaving out only the filters, which cannot fail.
+    """Whether the file is plain. This proves that it decodes, since its filters cannot fail."""
+    return _rows(data) is not None
 
-    False means "not proven": palette, interlaced and damaged files are for the decoder to judge.
-    """
+
+def plain_pixels(data: bytes) -> np.ndarray | None:
+    """Uint8 `[H, W, C]` in the file's own channels, or None unless it is plain and of 8 bits."""
+    rows = _rows(data) if data[_DEPTH_AT : _DEPTH_AT + 1] == b"\x08" else None
+    if rows is None:
+        return None
+    # libpng inflates slowly, and heeds optional chunks. It gets the bare rows, only to unfilter.
+    stream = imagecodecs.deflate_encode(rows, 0)
+    file = b"".join([data[:_HEADER_END], *_chunk(b"IDAT", stream), *_chunk(b"IEND", b"")])
+    return np.atleast_3d(imagecodecs.png_decode(file))
+
+
+def _rows(data: bytes) -> bytes | None:
+    """A plain file's inflated rows, each behind the number of its filter."""
     try:
         (kind, header), *chunks, (last, _) = _chunks(data)
         width, height, depth, colour, *methods = struct.unpack(">IIBBBBB", header)
@@ -21,30 +40,34 @@ def is_sound(data: bytes) -> bool:
             b"D" if k == b"IDAT" else b" " if k[:1].islower() else b"?" for k, _ in chunks
         )
         if (
-            (kind, last) != (b"IHDR", b"IEND")
+            (data[: len(_SIGNATURE)], kind, last) != (_SIGNATURE, b"IHDR", b"IEND")
             or set(kinds.strip()) != {ord("D")}
             or not all(name.isalpha() for name, _ in chunks)
             or (depth not in (8, 16) or colour not in _CHANNELS or any(methods))
             or not (0 < width <= _MAX_SIDE and 0 < height <= _MAX_SIDE)
         ):
-            return False
+            return None
         row_bytes = 1 + width * _CHANNELS[colour] * depth // 8
         stream = b"".join(body for name, body in chunks if name == b"IDAT")
-        inflater = zlib_ng.decompressobj()
-        rows = inflater.decompress(stream, height * row_bytes + 1)
-    except (ValueError, struct.error, zlib_ng.error):
-        return False
-    is_whole = inflater.eof and not inflater.unused_data and len(rows) == height * row_bytes
-    return is_whole and stream[0] == _FULL_WINDOW and max(rows[::row_bytes]) <= _LAST_FILTER
+        rows = imagecodecs.deflate_decode(stream, out=height * row_bytes)
+    except (ValueError, struct.error, imagecodecs.DeflateError):
+        return None
+    is_whole = len(rows) == height * row_bytes and stream[0] == _FULL_WINDOW
+    return rows if is_whole and max(rows[::row_bytes]) <= _LAST_FILTER else None
 
 
 def _chunks(data: bytes) -> list[tuple[bytes, memoryview]]:
-    view, at, chunks = memoryview(data), 8, []
+    view, at, chunks = memoryview(data), len(_SIGNATURE), []
     while at < len(data):
         length, name = struct.unpack_from(">I4s", data, at)
         end = at + 8 + length
-        if (zlib_ng.crc32(view[at + 4 : end]),) != struct.unpack_from(">I", data, end):
+        if (imagecodecs.deflate_crc32(view[at + 4 : end]),) != struct.unpack_from(">I", data, end):
             raise ValueError("wrong checksum")
         chunks.append((name, view[at + 8 : end]))
         at = end + 4
     return chunks
+
+
+def _chunk(name: bytes, body: bytes) -> list[bytes]:
+    checksum = imagecodecs.deflate_crc32(body, imagecodecs.deflate_crc32(name))
+    return [struct.pack(">I", len(body)), name, body, struct.pack(">I", checksum)]

@@ -11,6 +11,7 @@ import PIL.Image
 
 from ..errors import ShardsmithError
 from ..images.checking import check_size, opened, to_png
+from ..images.png import plain_pixels
 from .classes import MAX_ID, Color
 
 SAVE_AGAIN = "export it again from its source as a PNG of class ids"
@@ -90,6 +91,9 @@ def read_mask(data: bytes, check: CheckSize = lambda size: None) -> MaskIds:
         if _is_lossy(image, data):
             return _from_lossy(image)
         depth = data[24] if image.format == "PNG" else 8
+        is_plain = image.format == "PNG" and depth >= 8 and "transparency" not in image.info
+        if is_plain and image.mode == "L" and (pixels := plain_pixels(data)) is not None:
+            return MaskIds.of(pixels[..., 0])._replace(png=data)
         if image.format == "PNG":
             PIL.Image.open(io.BytesIO(data)).verify()  # decoding alone ignores the checksums
         if depth == 16 and not image.mode.startswith("I"):
@@ -108,7 +112,6 @@ def read_mask(data: bytes, check: CheckSize = lambda size: None) -> MaskIds:
             return mask._replace(
                 form="palette", colors={i: c for i, c in colors if i in mask.counts}
             )
-        is_plain = image.format == "PNG" and depth >= 8 and "transparency" not in image.info
         return mask._replace(png=data) if is_plain else mask
 
 
