@@ -39,7 +39,12 @@ def decode_scaled(
         in_python: leaves plain PNGs to `png.plain_pixels`, which gives the same pixels in half the
             time. Such a graph cannot be saved.
     """
-    decoders = {"png": _png_in_python if in_python else _png, "gif": _gif, "bmp": _bmp, "webp": _webp}
+    decoders = {
+        "png": _png_in_python if in_python else _png,
+        "gif": _gif,
+        "bmp": _bmp,
+        "webp": _webp,
+    }
     decoders["jpeg"] = functools.partial(_jpeg, shrinkage=shrinkage)
     specs = (tf.TensorSpec([None, None, 3], tf.uint8), headers.SIZE)
     return headers.by_format(data, decoders, specs)

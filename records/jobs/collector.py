@@ -1,5 +1,6 @@
 """Spares Python's cycle collector work that cannot find anything."""
 
+import atexit
 import contextlib
 import gc
 from collections.abc import Iterator
@@ -25,3 +26,9 @@ def only_new_objects() -> Iterator[None]:
         yield
     finally:
         gc.unfreeze()
+
+
+def collect_seldom() -> None:
+    """For a process of our own. Importing TFX, and leaving, would each spend seconds on scans."""
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)

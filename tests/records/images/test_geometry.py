@@ -15,6 +15,13 @@ def test_stretch_is_antialiased_bilinear_rounded():
     np.testing.assert_array_equal(Geometry((16, 24)).image(pixels), expected)
 
 
+def test_a_mask_gets_the_pixels_of_tensorflows_nearest_neighbour():
+    for height, width, *size in np.random.default_rng(0).integers(1, 400, (60, 4)).tolist():
+        ids = np.arange(height * width, dtype=np.int32).reshape(height, width)
+        expected = tf.image.resize(ids[..., None], size, "nearest")[..., 0]
+        np.testing.assert_array_equal(Geometry(tuple(size)).move(ids.shape).mask(ids, 0), expected)
+
+
 def test_masks_are_padded_with_the_fill_or_cropped_at_the_centre():
     padded = Geometry((4, 4), "pad").move(WIDE.shape).mask(WIDE, 255)
     np.testing.assert_array_equal(padded, [[255] * 4, [1, 3, 5, 7], [1, 3, 5, 7], [255] * 4])

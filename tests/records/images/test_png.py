@@ -2,8 +2,13 @@ import random
 import struct
 import zlib
 
-from shardsmith.records.images.decoding import decode_image
-from shardsmith.records.images.png import is_sound
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from shardsmith.records.images.decoding import decode_image, decode_scaled
+from shardsmith.records.images.headers import file_function
+from shardsmith.records.images.png import is_sound, plain_pixels
 
 from ...pictures import encoded, noise
 
@@ -13,12 +18,17 @@ def png(*chunks):
     return b"\x89PNG\r\n\x1a\n" + b"".join(parts)
 
 
+@file_function
+def decode_in_python(data):
+    return decode_scaled(data, None, in_python=True)[0]
+
+
 def test_ordinary_files_are_proven():
     assert all(is_sound(encoded(noise().convert(mode))) for mode in ["L", "LA", "RGB", "RGBA"])
 
 
 def test_nothing_is_proven_that_does_not_decode():
-    draw, proven = random.Random(0), 0
+    draw, proven, tails = random.Random(0), 0, [b""] * 7 + [b"\0more"]
 
     def mutated(data):
         at = draw.randrange(len(data))
@@ -26,13 +36,54 @@ def test_nothing_is_proven_that_does_not_decode():
         return draw.choice(changes)
 
     for _ in range(1500):
-        stream = mutated(zlib.compress(mutated(b"\x01abcdef" * 3)))
+        stream = mutated(zlib.compress(mutated(b"\x01abcdef" * 3) + draw.choice(tails)))
+        stream += draw.choice(tails)
         header = b"IHDR" + mutated(struct.pack(">IIBBBBB", 2, 3, 8, 2, 0, 0, 0))
         other = [draw.choice([b"tEXta\0b", b"ABCDx", b"gAMA", b"tRNS\1", b"a1b2", b"IDAT"])]
         middle = [b"IDAT" + stream[:5], b"IDAT" + stream[5:]]
         at = draw.randrange(4)
         data = png(header, *middle[:at], *other[: at < 3], *middle[at:], b"IEND")
         if is_sound(data):
-            assert decode_image(data).shape == (3, 2, 3)
+            np.testing.assert_array_equal(plain_pixels(data), decode_image(data))
             proven += 1
     assert 30 < proven < 1000
+
+
+def test_any_plain_file_gives_the_pixels_of_the_graphs_decoder():
+    draw = random.Random(0)
+    for _ in range(300):
+        width, height = draw.randint(1, 40), draw.randint(1, 9)
+        colour, channels = draw.choice([(0, 1), (2, 3), (4, 2), (6, 4)])
+        rows = [
+            bytes([draw.randrange(5)]) + draw.randbytes(width * channels) for _ in range(height)
+        ]
+        optional = [b"gAMA\0\0\x30\0", b"sBIT" + b"\5" * channels, b"tRNS" + bytes(2 * channels)]
+        data = png(
+            b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, colour, 0, 0, 0),
+            *draw.sample(optional, draw.randrange(4)),
+            b"IDAT" + zlib.compress(b"".join(rows), draw.randrange(10)),
+            b"IEND",
+        )
+        assert plain_pixels(data).shape == (height, width, channels)
+        np.testing.assert_array_equal(decode_in_python(data), decode_image(data))
+
+
+def test_other_files_are_left_to_the_graphs_decoder():
+    palette = encoded(noise().convert("P"))
+    assert plain_pixels(palette) is None
+    np.testing.assert_array_equal(decode_in_python(palette), decode_image(palette))
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        decode_in_python(encoded(noise())[:-40])
+
+
+def test_both_decoders_agree_on_the_png_suite(real_data):
+    def outcome(decode, data):
+        try:
+            return decode(data).numpy().tolist()
+        except tf.errors.InvalidArgumentError:
+            return None
+
+    files = [path.read_bytes() for path in sorted((real_data / "pngsuite").rglob("*.png"))]
+    assert 3 < sum(plain_pixels(data) is not None for data in files) < len(files)
+    for data in files:
+        assert outcome(decode_in_python, data) == outcome(decode_image, data)
