@@ -13,6 +13,7 @@ import typer
 
 from ..pipelines.noise import import_tensorflow_quietly
 from ..records.errors import ShardsmithError, option, spelling_flags
+from ..records.jobs.collector import collect_seldom
 from .auditing import audit
 from .compiling import compile
 from .converting import convert
@@ -80,4 +81,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Runs the command with `arguments`, by default the process's, and exits."""
     # Dotted paths may name modules in the working directory.
     sys.path.append(os.getcwd())
+    collect_seldom()
     app(args=arguments, prog_name="shardsmith")
