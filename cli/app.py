@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 import pydantic
@@ -14,28 +15,44 @@ import typer
 from ..pipelines.noise import import_tensorflow_quietly
 from ..records.errors import ShardsmithError, option, spelling_flags
 from ..records.jobs.collector import collect_seldom
-from .auditing import audit
-from .compiling import compile
-from .converting import convert
-from .evaluating import evaluate
-from .inspection import inspect, verify
-from .predicting import predict
-from .running import run
 from .terminal import printing_safely
 
-app = typer.Typer(
-    help="Self-describing TFRecords, and models that preprocess requests exactly as training did.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+_HELP = "Self-describing TFRecords, and models that preprocess requests exactly as training did."
+_MODULES = {
+    "convert": "converting",
+    "inspect": "inspection",
+    "verify": "inspection",
+    "audit": "auditing",
+    "run": "running",
+    "compile": "compiling",
+    "evaluate": "evaluating",
+    "predict": "predicting",
+}
+# The others never need it, or check their input first.
+_START_WITH_TENSORFLOW = ("convert", "evaluate", "predict")
+# These start without the others, whose options take longer to load than these take to run.
+_QUICK = ("inspect", "verify")
 
 
-def _register(command: Callable[..., None], *, needs_tensorflow: bool = True) -> None:
+def build_app(names: Iterable[str] = _MODULES) -> typer.Typer:
+    """The program with these commands, by default all."""
+    app = typer.Typer(
+        help=_HELP,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in names:
+        module = importlib.import_module(f".{_MODULES[name]}", __package__)
+        app.command()(_guarded(getattr(module, name)))
+    return app
+
+
+def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def guarded(*args: Any, **kwargs: Any) -> None:
-        if needs_tensorflow:
+        if command.__name__ in _START_WITH_TENSORFLOW:
             import_tensorflow_quietly()
         with printing_safely(), spelling_flags():
             try:
@@ -47,7 +64,7 @@ def _register(command: Callable[..., None], *, needs_tensorflow: bool = True) ->
             except (ShardsmithError, OSError, ModuleNotFoundError) as error:
                 _fail(str(error))
 
-    app.command()(guarded)
+    return guarded
 
 
 def _bad_option(error: pydantic.ValidationError, given: dict[str, Any]) -> str:
@@ -67,19 +84,10 @@ def _fail(message: str) -> NoReturn:
     raise typer.Exit(1)
 
 
-_register(convert)
-_register(inspect, needs_tensorflow=False)
-_register(verify, needs_tensorflow=False)
-_register(audit, needs_tensorflow=False)
-_register(run, needs_tensorflow=False)  # it checks the dataset first
-_register(compile, needs_tensorflow=False)  # it checks the options first
-_register(evaluate)
-_register(predict)
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs the command with `arguments`, by default the process's, and exits."""
     # Dotted paths may name modules in the working directory.
     sys.path.append(os.getcwd())
     collect_seldom()
-    app(args=arguments, prog_name="shardsmith")
+    name = next(iter(sys.argv[1:] if arguments is None else arguments), None)
+    build_app(_QUICK if name in _QUICK else _MODULES)(args=arguments, prog_name="shardsmith")

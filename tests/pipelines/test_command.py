@@ -6,7 +6,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from shardsmith import records
-from shardsmith.cli.app import app
+from shardsmith.cli.app import build_app
 from shardsmith.components import Recipe
 from shardsmith.pipelines import Settings, preflight
 from shardsmith.pipelines.pipeline import recipe_of
@@ -16,7 +16,7 @@ from .command import ROOT, shardsmith
 
 
 def invoke(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
 
 
 def test_help_loads_no_heavy_library():

@@ -10,7 +10,7 @@ import tensorflow as tf
 from typer.testing import CliRunner
 
 from shardsmith import records
-from shardsmith.cli.app import app
+from shardsmith.cli.app import build_app
 from shardsmith.pipelines import predict
 from shardsmith.records import ShardsmithError
 from shardsmith.records.store import storage
@@ -30,7 +30,9 @@ def photos(tmp_path, monkeypatch):
 
 
 def command(*arguments):
-    return CliRunner().invoke(app, ["predict", *map(str, arguments)], catch_exceptions=False)
+    return CliRunner().invoke(
+        build_app(), ["predict", *map(str, arguments)], catch_exceptions=False
+    )
 
 
 def test_bad_files_get_a_row_and_the_rest_are_answered_in_order(model_for, tmp_path):

@@ -182,9 +182,10 @@ def test_classes_are_counted_where_no_note_holds(root, out):
 def test_the_commands_load_nothing_heavy(out):
     records.write({"label": [1, 1]}, out, features={"label": records.Label(["cat", "dog"])})
     code = (
-        "import sys; from shardsmith.cli.app import app\n"
-        "for name in ('inspect', 'verify'): app([name, sys.argv[1]], standalone_mode=False)\n"
-        "print({'tensorflow', 'apache_beam', 'pyarrow', 'fsspec'} & set(sys.modules))"
+        "import contextlib, sys; from shardsmith.cli import main\n"
+        "for name in ('inspect', 'verify'):\n"
+        "    with contextlib.suppress(SystemExit): main([name, sys.argv[1]])\n"
+        "print({'tensorflow', 'apache_beam', 'pyarrow', 'fsspec', 'rich'} & set(sys.modules))"
     )
     lines = subprocess.check_output([sys.executable, "-c", code, out], text=True).splitlines()
     assert lines[-3:] == ["  1   dog       2", "train: 2 records are intact", "set()"]
