@@ -68,6 +68,8 @@ def evaluate(
     found = Model.find(model)
     runner.check(found.uri)
     options = checked_options({"task": require_task(found).name} | source_options)
+    # The model's task is no choice of the user's, which would excuse annotations that stay unread.
+    options = SourceOptions.model_construct(set(source_options), **dict(options))
     if output is not None:
         _check_output(output, data)
     with _scratch(output if cluster else None) as scratch:
@@ -126,7 +128,7 @@ def _as_records(
         source = find_input(data, options)
     except ShardsmithError:
         # It may be one split or shard of our records, to which no option applies.
-        listing = None if options.model_fields_set > {"task"} else records_at(data)
+        listing = None if options.model_fields_set - {"task"} else records_at(data)
         if listing is None or listing.manifest is None:
             raise
         runner.check(data)

@@ -21,7 +21,7 @@ from .matching.shipped_splits import follow_lists
 from .options import SourceOptions, Task
 from .unclaimed import find_unclaimed
 
-_DECIDING_OPTIONS = ("layout", "task", "masks", "annotations", "label_column", "label_pattern")
+_DECIDING_OPTIONS = {"layout", "task", "masks", "annotations", "label_column", "label_pattern"}
 
 
 class Found(NamedTuple):
@@ -113,7 +113,8 @@ def _check_unclaimed(
     layout = reading.claim.layout
     others = f" (and so do others, such as {files[-1].path})" if len(files) > 1 else ""
     finding = f"{files[0].path} seems to annotate these images{others}"
-    if any(getattr(options, name) for name in _DECIDING_OPTIONS) or _restate(files, examples):
+    named = options.model_fields_set & _DECIDING_OPTIONS
+    if any(getattr(options, name) for name in named) or _restate(files, examples):
         tree.remarks.append(f"{finding}, and is not read")
         return
     raise ShardsmithError(

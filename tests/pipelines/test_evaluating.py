@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from shardsmith import records
-from shardsmith.cli.app import app
+from shardsmith.cli.app import build_app
 from shardsmith.components.inference.tally import Tally
 from shardsmith.pipelines import evaluate
 from shardsmith.pipelines.report.sections import class_table, sections_of
@@ -40,7 +40,7 @@ def photos(tmp_path, monkeypatch):
 
 def test_the_command_writes_metrics_a_table_and_a_page(model_for, photos, tmp_path):
     arguments = ["evaluate", str(model_for("classification")), photos, "--json"]
-    printed = json.loads(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)
+    printed = json.loads(CliRunner().invoke(build_app(), arguments, catch_exceptions=False).stdout)
     assert printed == json.loads((tmp_path / "evaluation/metrics.json").read_text())
     assert (printed["examples"], printed["metrics"]["accuracy"]) == (5, 3 / 5)
     assert (
@@ -70,6 +70,14 @@ def test_a_split_is_found_in_a_dataset_and_in_its_records(model_for, photos):
         evaluate(model, photos, split="test")
     with pytest.raises(ShardsmithError, match="inside the dataset"):
         evaluate(model, photos, output="photos/evaluation")
+
+
+def test_unread_annotations_stop_it_as_they_stop_convert(model_for, photos):
+    model = model_for("classification")
+    storage.write_bytes("photos/train/red/1.json", b'{"bbox": [1, 2, 3, 4], "label": "blue"}')
+    with pytest.raises(ShardsmithError, match=r"1\.json seems to annotate.*layout='folders'"):
+        evaluate(model, photos)
+    assert evaluate(model, photos, layout="folders", split="val")["examples"] == 2
 
 
 @pytest.mark.parametrize("folder", ["red", "test/red", "val/red"])
