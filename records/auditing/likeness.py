@@ -71,13 +71,17 @@ def _candidates(hashes: np.ndarray) -> Iterator[np.ndarray]:
 
     Sorting by each choice of four bytes makes such hashes neighbours.
     """
-    parts = hashes.astype("<u8").view(np.uint8).reshape(-1, 8)
+    ranked = np.argsort(hashes)
+    parts = hashes[ranked].astype("<u8").view(np.uint8).reshape(-1, 8)
     reach = max(_NEIGHBOURS, _PAIRS_IN_A_SMALL_SET // max(len(hashes), 1))
     for shared in combinations(range(8), 4):
-        rest = [byte for byte in range(8) if byte not in shared]
-        keys = np.ascontiguousarray(parts[:, [*rest, *shared]]).view("<u8").ravel()
-        order = np.argsort(keys)
-        tops, starts = keys[order] >> np.uint64(32), np.arange(len(order))
+        # Each key carries its hash's rank, since a plain sort is far quicker than `argsort`.
+        keys = np.arange(len(hashes), dtype="<u8")
+        for place, byte in enumerate(shared, 4):
+            keys.view(np.uint8)[place::8] = parts[:, byte]
+        keys.sort()
+        order, tops = keys.view("<u4").reshape(-1, 2).T
+        starts = np.flatnonzero(tops[:-1] == tops[1:])
         for distance in range(1, reach + 1):
             starts = starts[starts + distance < len(order)]
             starts = starts[tops[starts] == tops[starts + distance]]
@@ -85,8 +89,8 @@ def _candidates(hashes: np.ndarray) -> Iterator[np.ndarray]:
                 break
             pairs = order[[starts, starts + distance]]
             # A pair that also shares an earlier byte has been proposed already.
-            earlier = [byte for byte in rest if byte < shared[-1]]
-            yield pairs[:, (parts[pairs[0]] != parts[pairs[1]])[:, earlier].all(1)]
+            earlier = [byte for byte in range(shared[-1]) if byte not in shared]
+            yield ranked[pairs[:, (parts[pairs[0]] != parts[pairs[1]])[:, earlier].all(1)]]
 
 
 def _are_alike(prints: np.ndarray, ones: np.ndarray, others: np.ndarray) -> np.ndarray:
