@@ -33,7 +33,7 @@ from .trial import backbone_fingerprint
 
 PIPELINE_NAME = "shardsmith"
 # In fewer pixels, different images look like copies of each other.
-_SIDE_FOR_COPIES = 32
+_SIDE_FOR_COPIES = 16
 _SHIPS_CODE = ("--sdk_container_image", "--extra_package", "--setup_file", "--requirements_file")
 
 
@@ -83,7 +83,7 @@ def create_pipeline(
     # Twenty megabytes of small files decode to gigabytes, so here Beam batches by time.
     evaluator.with_beam_pipeline_args(["--notfxio_use_byte_size_batching"])
     is_scored = settings.layout != "unlabelled"
-    shows_copies = settings.store == "uint8" and min(settings.size) >= _SIDE_FOR_COPIES
+    shows_copies = settings.store != "none" and min(settings.size) >= _SIDE_FOR_COPIES
     judge = Judge(
         settings,
         serving_dir,

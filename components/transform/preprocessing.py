@@ -7,6 +7,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pydantic
 import tensorflow as tf
 from tensorflow_metadata.proto.v0 import schema_pb2
@@ -199,6 +200,13 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
             images = tf.transpose(images, [0, 3, 1, 2])
         masks = {key: tf.cast(resized[key], tf.int64) for key in self.masks if key in resized}
         return resized | {"image": images} | masks
+
+    def as_pixels(self, image: np.ndarray) -> np.ndarray:
+        """One image as uint8 `[H, W, 3]`, whether or not `finish` has been applied to it."""
+        if image.dtype == np.uint8:
+            return image
+        values = np.moveaxis(image, 0, -1) if self.recipe.layout == "CHW" else image
+        return np.round(values / self.scale + self.offset).astype(np.uint8)
 
     def transform(self, inputs: Mapping[str, Any]) -> Tensors:
         """Both halves: the body of the transform graph, whose lists are flat and sparse."""

@@ -25,6 +25,7 @@ from ...components.transform.recipe import Recipe
 from ..evaluation import read_evaluation
 from ..preflight import check_task
 from ..versions import find_baseline, fingerprint
+from .data_warnings import StoredPixels
 from .gates import Gates
 from .verdict import judge
 
@@ -105,12 +106,15 @@ class JudgeExecutor(BeamExecutor):
         (blessing,) = output_dict["blessing"]
         model_dir, baseline_dir = _model_and_baseline(input_dict, exec_properties)
         evaluation = read_evaluation(uris["evaluation"]) if "evaluation" in uris else None
+        preprocessing = Preprocessing.load(uris["transform_graph"])
         verdict = judge(
             model_dir,
             uris["examples"],
-            evaluation and evaluation.named(Preprocessing.load(uris["transform_graph"]).classes),
+            evaluation and evaluation.named(preprocessing.classes),
             Gates.model_validate_json(exec_properties["gates"]),
-            pixels_uri=uris.get("pixels"),
+            pixels=StoredPixels(uris["pixels"], preprocessing.as_pixels)
+            if "pixels" in uris
+            else None,
             baseline_dir=baseline_dir,
             problems=read_skew_report(uris["infra_blessing"])["problems"],
             runner=self.runner,
@@ -128,7 +132,7 @@ class Judge(base_beam_component.BaseBeamComponent):
         serving_dir: Where models are pushed. Its newest other version is the baseline.
         **inputs: The `model`, the raw `examples`, their `transform_graph`, SkewValidator's
             `infra_blessing`, and the `evaluation` of an Evaluator with `eval_config`. With
-            `pixels`, the transformed examples as uint8, the search for leaks decodes no image.
+            `pixels`, the transformed examples, leaks include copies that have other bytes.
     """
 
     SPEC_CLASS = JudgeSpec

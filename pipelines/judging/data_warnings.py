@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ...records.auditing.copies import find_copies
-from ...records.auditing.examination import Member
+from ...records.auditing.examination import AsPixels, Member
 from ...records.jobs.runner import Runner
 from ...records.reading import handle
 
@@ -13,18 +14,26 @@ _NAMES_SHOWN = 5
 _AUDIT = "`shardsmith audit` lists them."
 
 
+class StoredPixels(NamedTuple):
+    """A run's transformed examples, and the way from one of their images back to its pixels."""
+
+    uri: str
+    as_pixels: AsPixels
+
+
 def data_warnings(
     examples_uri: str,
     runner: Runner | None = None,
     scratch: str | None = None,
-    pixels_uri: str | None = None,
+    pixels: StoredPixels | None = None,
 ) -> Iterator[tuple[str, str]]:
     """The kind and the message of each warning about a folder of raw records.
 
     `runner` and `scratch` are those of `map_shards`, for one pass over the images. That pass
-    decodes nothing if `pixels_uri` has the same examples as ImageTransform's uint8 pixels.
+    decodes nothing: it compares the same examples' `pixels`, or else the bytes of their files.
     """
-    copies = find_copies(pixels_uri or examples_uri, runner, scratch=scratch)
+    uri, as_pixels = pixels or (examples_uri, None)
+    copies = find_copies(uri, as_pixels, runner, scratch)
     if leaks := [pair for group in copies.leaks if (pair := _leaked(group))]:
         (trained, scored), *_ = leaks
         yield (

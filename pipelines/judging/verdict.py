@@ -15,7 +15,7 @@ from ...records.jobs.runner import Runner
 from ...records.store import storage
 from ...records.store.manifest import Manifest
 from .baseline import Comparison, compare
-from .data_warnings import data_warnings
+from .data_warnings import StoredPixels, data_warnings
 from .gates import STAND_INS, Gates
 
 _FILE_NAME = "verdict.json"
@@ -68,7 +68,7 @@ def judge(
     evaluation: Evaluation | None,
     gates: Gates,
     *,
-    pixels_uri: str | None = None,
+    pixels: StoredPixels | None = None,
     baseline_dir: str | None = None,
     problems: Sequence[str] = (),
     runner: Runner | None = None,
@@ -80,7 +80,7 @@ def judge(
         model_dir: The SavedModel.
         examples_uri: The raw records that it was trained and scored on.
         evaluation: Its scores on their eval split, with the classes named. None if it has none.
-        pixels_uri: The same examples as stored uint8 pixels, among which copies are then sought.
+        pixels: The same examples, transformed. Without them, copies must have the same bytes.
         baseline_dir: The last pushed model, if there is one.
         problems: What SkewValidator holds against the model. With any, it is not run again.
         runner, scratch: Those of `map_shards`, for the passes over the examples.
@@ -90,7 +90,7 @@ def judge(
         return score(model, examples_uri, split, only, runner=runner, scratch=scratch)
 
     verdict = Verdict(reasons=list(problems))
-    for kind, message in data_warnings(examples_uri, runner, scratch, pixels_uri):
+    for kind, message in data_warnings(examples_uri, runner, scratch, pixels):
         verdict.warn(kind, message)
     if evaluation and (
         evaluation.not_finite or not all(map(math.isfinite, evaluation.metrics.values()))

@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-import tensorflow as tf
-
 from ...components import model_inputs
 from ...components.inference.tally import Evaluation
 from ...components.transform.preprocessing import Preprocessing
@@ -61,11 +58,6 @@ def _samples(artifacts: dict[str, Any], preprocessing: Preprocessing) -> Iterato
         row = {name: batch[name][0] for name in ("id", "image", *(target.keys if target else ()))}
         pictures = {
             "Original": picture(original["image"], original),
-            "Transformed": picture(_as_pixels(row["image"], preprocessing), row),
+            "Transformed": picture(preprocessing.as_pixels(row["image"].numpy()), row),
         }
         yield {"id": row["id"].numpy().decode(errors="replace"), "pictures": pictures}
-
-
-def _as_pixels(image: tf.Tensor, preprocessing: Preprocessing) -> np.ndarray:
-    values = np.moveaxis(image, 0, -1) if preprocessing.recipe.layout == "CHW" else image.numpy()
-    return np.round(values / preprocessing.scale + preprocessing.offset).astype(np.uint8)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
 
 from ..jobs.runner import Runner
 from ..reading.discovery import find_records
 from ..store import storage
 from ..targets.base import Row
-from .examination import Examination, Member
+from .examination import AsPixels, Examination, Member
 from .likeness import group_copies
 
 Item = TypeVar("Item")
@@ -24,15 +26,29 @@ class Copies(NamedTuple, Generic[Item]):
 
 
 def find_copies(
-    path: storage.Uri, runner: Runner | None = None, *, scratch: storage.Uri | None = None
+    path: storage.Uri,
+    as_pixels: AsPixels | None,
+    runner: Runner | None = None,
+    scratch: storage.Uri | None = None,
 ) -> Copies[Member]:
-    """The copies among the records at `path`, without the rest of an audit.
+    """The copies among the records at `path`, without the rest of an audit and without decoding.
 
-    Given ImageTransform's uint8 examples, it decodes no image. `runner` and `scratch` are as in
-    `map_shards`. Raises ShardsmithError if the records are damaged or hold no images.
+    Without `as_pixels`, only images with the same bytes are copies. `runner` and `scratch` are as
+    in `map_shards`. Raises ShardsmithError if the records are damaged or hold no images.
     """
-    found = Examination(find_records(path), runner or Runner(), annotated=False, scratch=scratch)
+    found = Examination(
+        find_records(path),
+        runner or Runner(),
+        annotated=False,
+        scratch=scratch,
+        as_pixels=as_pixels or _blank,
+    )
     return named(copies_in(found), found)
+
+
+def _blank(_stored: Any) -> np.ndarray:
+    """An image without a pattern matches by its bytes alone."""
+    return np.zeros((1, 1, 3), np.uint8)
 
 
 def copies_in(found: Examination) -> Copies[int]:

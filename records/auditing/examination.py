@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, count, pairwise
@@ -33,6 +33,9 @@ _USUAL_IMAGE_KEYS = ("image", "image/encoded")
 _ENOUGH_PIXELS = 256  # a side, for a fingerprint or a picture on the page
 _BLANK_LEVELS = 8
 
+AsPixels = Callable[[Any], np.ndarray]
+"""From an image as it is stored to uint8 `[H, W, 3]`."""
+
 
 class Member(NamedTuple):
     """One example. Without an `id` feature, its id is its split and its position in that."""
@@ -42,18 +45,18 @@ class Member(NamedTuple):
 
 
 class ImageSplit:
-    """A split whose records hold an image: as a file, or as uint8 pixels."""
+    """A split whose records hold an image: a file, uint8 pixels, or what `as_pixels` takes."""
 
-    def __init__(self, listing: Listing, name: str) -> None:
+    def __init__(self, listing: Listing, name: str, as_pixels: AsPixels | None) -> None:
         features = StoredSplit(listing, name).features
         typed = [key for key, feature in features.items() if isinstance(feature, Image)]
         usual = [key for key in _USUAL_IMAGE_KEYS if key in features]
-        keys = [key for key in usual + typed if features[key].form[0] in ("string", "uint8")]
+        keys = [k for k in usual + typed if as_pixels or features[k].form[0] in ("string", "uint8")]
         if not keys + typed:
             raise ShardsmithError(
                 f"{listing.root} holds no images in {name}; its fields are {list(features)}"
             )
-        self.name, self._key = name, (keys + typed)[0]
+        self.name, self._key, self._as_pixels = name, (keys + typed)[0], as_pixels
         as_file = {self._key: Tensor("string")} if self._key in typed else {}
         self.stored = StoredSplit(listing, name, as_file)
         self.targets = [target for target in targets_in(features) if _fits(target, features)]
@@ -70,7 +73,7 @@ class ImageSplit:
 
     def picture(self, row: dict[str, Any]) -> tuple[PIL.Image.Image, tuple[int, int]]:
         """A row's image, perhaps shrunk, and its full size. Raises ValueError if it is damaged."""
-        value = row[self._key]
+        value = self._as_pixels(row[self._key]) if self._as_pixels else row[self._key]
         if not isinstance(value, bytes):
             is_rgb = value.shape[2:] == (3,)
             return PIL.Image.fromarray(value if is_rgb else thumbnail(value)), value.shape[:2]
@@ -111,9 +114,15 @@ class Examination:
     """
 
     def __init__(
-        self, listing: Listing, runner: Runner, *, annotated: bool, scratch: storage.Uri | None
+        self,
+        listing: Listing,
+        runner: Runner,
+        *,
+        annotated: bool,
+        scratch: storage.Uri | None,
+        as_pixels: AsPixels | None = None,
     ) -> None:
-        self.splits = [ImageSplit(listing, name) for name in listing.splits]
+        self.splits = [ImageSplit(listing, name, as_pixels) for name in listing.splits]
         jobs = [(split, shard) for split in self.splits for shard in split.stored.shards]
         self._shards = [(split, ShardIndex(listing.root, shard)) for split, shard in jobs]
         examine, title = partial(_examine, annotated), "Auditing" if annotated else None

@@ -2,16 +2,22 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 from shardsmith import records
 from shardsmith.components.inference.evaluation import score
 from shardsmith.components.serving.description import ModelDescription
+from shardsmith.components.transform.preprocessing import Preprocessing
+from shardsmith.components.transform.recipe import Recipe
 from shardsmith.pipelines import Settings
+from shardsmith.pipelines.judging.data_warnings import StoredPixels, data_warnings
 from shardsmith.pipelines.judging.verdict import judge
 from shardsmith.pipelines.versions import find_baseline
+from shardsmith.records.auditing import examination
 
 from ...components.inference.models import CLASSES, png, stripes
+from ...records.auditing.test_audit import scene
 
 RIGHT = [(name, name) for name in CLASSES]
 COPY = ("red", "red", 99)
@@ -81,10 +87,23 @@ def test_guessing_is_a_warning_that_only_strict_stops(model, tmp_path):
         ({"eval": RIGHT[:2]}, "class_without_eval", "'blue'"),
     ],
 )
-def test_doubtful_data_is_named(model, tmp_path, splits, kind, named):
+def test_doubtful_data_is_named(model, tmp_path, monkeypatch, splits, kind, named):
+    monkeypatch.delattr(examination, "upright_image")  # no image is decoded for it
     verdict = judged(model, write(tmp_path, **splits))
     assert (kinds(verdict), verdict.reasons) == ([kind], [])
     assert named in verdict.warnings[0].message
+
+
+def test_a_brightened_copy_is_found_among_normalised_pixels(tmp_path):
+    recipe = Recipe(size=(16, 16), layout="CHW")
+    fitted = Preprocessing(recipe=recipe, task=None, targets=(), classes=(), ignore_id=None)
+    fitted = fitted.with_statistics(((0.4, 0.5, 0.6), (0.2, 0.3, 0.1)))
+    for split, seeds, light in [("train", [0, 1], 0), ("eval", [1, 2], 5)]:
+        images = np.stack([scene(seed, recipe.size) for seed in seeds]) + light
+        records.write(fitted.finish({"image": images}), tmp_path / "pixels", split=split)
+    pixels = StoredPixels(str(tmp_path / "pixels"), fitted.as_pixels)
+    ((kind, message),) = data_warnings(write(tmp_path), pixels=pixels)
+    assert kind == "leak" and "eval/0 in eval is train/1 in train" in message
 
 
 def test_copies_within_train_or_outside_it_are_no_leak(model, tmp_path):

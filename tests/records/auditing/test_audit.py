@@ -10,7 +10,7 @@ from PIL.ImageEnhance import Brightness
 from typer.testing import CliRunner
 
 from shardsmith import records
-from shardsmith.cli.app import app
+from shardsmith.cli.app import build_app
 from shardsmith.records import ShardsmithError
 from shardsmith.records.auditing import examination, likeness
 from shardsmith.records.auditing.copies import find_copies
@@ -102,7 +102,7 @@ def source(root):
 
 def test_a_source_by_the_command(source, tmp_path):
     page = tmp_path / "audit.html"
-    result = CliRunner().invoke(app, ["audit", str(source), "--json", "--html", str(page)])
+    result = CliRunner().invoke(build_app(), ["audit", str(source), "--json", "--html", str(page)])
     found = json.loads(result.stdout)
     assert found["class_counts"] == {
         "train": {"<dog>": 5, "cat": 5},
@@ -130,7 +130,7 @@ def test_records_give_what_their_source_gives(source, out):
     records.convert(source, out, on_error="skip", check="headers", shard_bytes=30_000)
     assert records.audit(out) == records.audit(source)
     shutil.rmtree(source)
-    text = CliRunner().invoke(app, ["audit", str(out)]).stdout
+    text = CliRunner().invoke(build_app(), ["audit", str(out)]).stdout
     assert "Leaks: one image in several splits (1)\n  train/cat/2.png (train), val/" in text
     with pytest.raises(ShardsmithError, match="layout= has no effect"):
         records.audit(out, layout="folders")
@@ -170,7 +170,7 @@ def test_stored_pixels_are_compared_without_decoding(out, monkeypatch):
         records.write({"image": pixels, "label": [len(seeds)] * len(seeds)}, out, split=split)
     monkeypatch.delattr(examination, "upright_image")
     pair = [("train", "train/1"), ("eval", "eval/1")]
-    assert find_copies(out) == ([], [pair], [pair])
+    assert find_copies(out, np.asarray) == ([], [pair], [pair])
 
 
 def test_other_peoples_records(tmp_path):
