@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +13,8 @@ from typing import Any, NamedTuple
 
 from ...records.converting.plan import runs_of
 from ...records.errors import ShardsmithError, option
+from ...records.features.pictures import is_image_file
+from ...records.images.checking import check_image
 from ...records.reading.discovery import ShardFile
 from ...records.sources.files.archives import is_archive
 from ...records.sources.files.file import File
@@ -47,7 +50,7 @@ class Query(NamedTuple):
         if isinstance(self.image, str):
             return example | {FAULT: self.image}
         try:
-            return example | {"image": self.image.read()}
+            return example | {"image": _as_in_training(self.image.read())}
         except ShardsmithError as error:
             return example | {FAULT: getattr(error.__cause__, "strerror", None) or str(error)}
 
@@ -147,6 +150,14 @@ def _images_in(
     if images and (others := len(tree.files) - len(tree.images)):
         say(f"Note: {others:,} of {len(tree.files):,} files in {path} are no images; passed over.")
     return images
+
+
+def _as_in_training(data: bytes) -> bytes:
+    """A format that no model decodes, such as TIFF, becomes the PNG that `convert` would store."""
+    if not is_image_file(data):
+        with contextlib.suppress(ShardsmithError):  # the model then says what is wrong
+            return check_image(data, decode=False).data
+    return data
 
 
 def _with_suffixes(found: list[Query | ShardFile]) -> Iterator[Query | ShardFile]:

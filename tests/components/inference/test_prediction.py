@@ -60,6 +60,11 @@ def test_bad_files_get_a_row_and_the_rest_are_answered_in_order(model_for, tmp_p
     ]
 
 
+def test_a_tiff_is_answered_as_it_would_be_trained_on(model_for):
+    PIL.Image.open("=1+1.png").save("scan.tif")
+    assert command(model_for("classification"), "scan.tif").stdout == "scan.tif\tblue\t1.000\n"
+
+
 def test_model_images_and_table_may_lie_in_a_bucket(model_for, s3_bucket):
     model = model_for("classification")
     for name in storage.list_files(model):
