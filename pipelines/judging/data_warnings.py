@@ -11,7 +11,7 @@ from ...records.jobs.runner import Runner
 from ...records.reading import handle
 
 _NAMES_SHOWN = 5
-_AUDIT = "`shardsmith audit` lists them."
+_AUDIT = "To list them all, run: shardsmith audit"
 
 
 class StoredPixels(NamedTuple):

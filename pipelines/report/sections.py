@@ -47,6 +47,7 @@ def write_page(template: str, uri: storage.Uri, **values: Any) -> None:
     )
     templates.filters["label"] = lambda name: _TITLES.get(name, name.replace("_", " "))
     templates.filters["short"] = _short
+    templates.filters["brief"] = _brief
     templates.globals["colour"] = class_colour
     page = templates.get_template(template).render(values)
     storage.write_bytes(uri, page.encode(errors="backslashreplace"))
@@ -123,10 +124,17 @@ def _short(count: int) -> str:
     return str(count)
 
 
+def _brief(name: str) -> str:
+    """A name for the matrix. It loses its middle, since long names often share their start."""
+    return name if len(name) <= 20 else f"{name[:9]}…{name[-10:]}"
+
+
 def _most_confused(ids: list[int], wrong: Counter[tuple[int, int]]) -> list[int]:
-    """As many classes as a table can show: both sides of the commonest mistakes first."""
+    """All classes if a table can show them, or else both sides of the commonest mistakes."""
+    if len(ids) <= _CLASSES_IN_MATRIX:
+        return ids
     involved = (i for pair, _ in wrong.most_common() for i in pair if i != NOTHING)
-    return sorted(list(dict.fromkeys([*involved, *ids]))[:_CLASSES_IN_MATRIX])
+    return sorted(list(dict.fromkeys(involved))[:_CLASSES_IN_MATRIX])
 
 
 def _matrix(counts: dict[tuple[int, int], int], shown: list[int], names: _Names) -> dict[str, Any]:
