@@ -19,7 +19,8 @@ def audit(
     path: Annotated[str, typer.Argument(metavar="PATH", help="A dataset, or records.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print every finding as JSON.")] = False,
     html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write a page with the pictures.")
+        Path | None,
+        typer.Option(metavar="FILE", dir_okay=False, help="Also write a page with the pictures."),
     ] = None,
     beam_args: Annotated[
         list[str] | None,

@@ -18,7 +18,7 @@ def inspect(
     path: _Location,
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
     html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write a gallery page.")
+        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write a gallery page.")
     ] = None,
 ) -> None:
     """Show the splits and features of some records, and the count of each class."""

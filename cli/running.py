@@ -15,6 +15,7 @@ from rich.text import Text
 from ..pipelines.noise import output_to
 from ..pipelines.settings import Settings
 from ..records.errors import ShardsmithError
+from .evaluating import headline
 from .options import given, with_options
 from .terminal import printable
 
@@ -69,9 +70,10 @@ def _in_brief(error: BaseException) -> str:
 def _summarize(
     say: Callable[..., None], summary: dict[str, Any], folder: Path, seconds: float
 ) -> None:
-    say(", ".join([f"\nFinished in {seconds:.0f} s", *_headline(summary, "metrics")]))
-    if on_test := _headline(summary, "test_metrics"):
-        say(f"On the test split: {', '.join(on_test)}")
+    scores = f", {headline(summary['task'], summary['metrics'])}" if summary["metrics"] else ""
+    say(f"\nFinished in {seconds:.0f} s{scores}")
+    if summary["test_metrics"]:
+        say(f"On the test split: {headline(summary['task'], summary['test_metrics'])}")
     skew = summary["skew"]
     if (gap := skew["max_abs_diff"]) is not None:
         say(f"Training and serving differ by {gap} over {skew['examples']} examples")
@@ -84,13 +86,6 @@ def _summarize(
     else:
         say(f"Not pushed: {summary['reason']}", "yellow")
     say(f"Report  {_short(folder / 'report.html')}")
-
-
-def _headline(summary: dict[str, Any], key: str) -> list[str]:
-    from ..components.tasks import TASKS
-
-    names = TASKS[summary["task"]].headline if summary[key] else ()
-    return [f"{name.replace('_', ' ')} {summary[key][name]:.3f}" for name in names]
 
 
 def _short(path: str | Path) -> str:

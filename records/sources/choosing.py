@@ -120,10 +120,12 @@ def _ask_which(tree: Tree, readings: list[Reading]) -> NoReturn:
 def _refuse_all(tree: Tree, options: SourceOptions, claims: list[Claim]) -> NoReturn:
     masks, annotations = option("masks"), option("annotations")
     if claims:
+        task, other = option("task", options.task), f"change {option('task')}"
+        if "task" not in options.model_fields_set:  # it is that of a model to be scored
+            task, other = f"a model for {options.task}", "give other data"
         raise ShardsmithError(
-            f"{tree.root} holds {claims[0].layout.title}, with nothing for "
-            f"{option('task', options.task)}. Name the annotations with {masks}, {annotations} or "
-            f"{option('label_column')}, or change {option('task')}."
+            f"{tree.root} holds {claims[0].layout.title}, with nothing for {task}. Name the "
+            f"annotations with {masks}, {annotations} or {option('label_column')}, or {other}."
         )
     if options.annotations:
         raise ShardsmithError(

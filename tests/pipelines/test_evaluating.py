@@ -66,6 +66,9 @@ def test_a_split_is_found_in_a_dataset_and_in_its_records(model_for, photos):
     for data, split in [(photos, "val"), ("records", "eval"), ("records/Split-eval", None)]:
         result = evaluate(model, data, split=split)
         assert (result["examples"], result["metrics"]["accuracy"]) == (2, 0.5)
+    assert (
+        "eval_fraction= has no effect" in evaluate(model, "records", eval_fraction=0)["notes"][-1]
+    )
     with pytest.raises(ShardsmithError, match=r"no split 'test'.*\['eval', 'train'\]"):
         evaluate(model, photos, split="test")
     with pytest.raises(ShardsmithError, match="inside the dataset"):
@@ -120,8 +123,7 @@ def test_many_classes_show_the_most_confused_and_the_weakest_first():
         tally.add({"id": "", "image": image, "label": np.array([true])}, answer)
     evaluation = tally.result().named([f"c{n}" for n in range(200)])
     sections = sections_of(evaluation)
-    assert len(sections["matrix"]["rows"]) == 24 and sections["map"]
-    assert {"c7", "c150", "c199"} < set(sections["matrix"]["columns"])
+    assert sections["matrix"]["columns"] == ["c7", "c150", "c199"] and sections["map"]
     assert sections["mistakes"] == [("c150", "c7", 2, 2 / 3), ("c199", "c150", 1, 1 / 2)]
     rows = class_table(evaluation.classes, evaluation, {})["rows"]
     assert [row["name"] for row in rows[:3]] == ["c150", "c7", "c199"] and len(rows) == 200
