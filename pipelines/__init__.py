@@ -7,7 +7,7 @@ from ..components import require_tfx
 
 if TYPE_CHECKING:
     from ..components.inference.prediction import predict
-    from .demo_data import generate_demo_data
+    from .demo_data import generate_demo_boxes, generate_demo_data
     from .evaluating import evaluate
     from .evaluation import eval_config
     from .local.run import run_local
@@ -20,6 +20,7 @@ _MODULES = {
     "create_pipeline": "pipeline",
     "eval_config": "evaluation",
     "evaluate": "evaluating",
+    "generate_demo_boxes": "demo_data",
     "generate_demo_data": "demo_data",
     "predict": ".components.inference.prediction",
     "run_local": "local.run",
@@ -30,6 +31,7 @@ __all__ = [
     "create_pipeline",
     "eval_config",
     "evaluate",
+    "generate_demo_boxes",
     "generate_demo_data",
     "predict",
     "run_local",
