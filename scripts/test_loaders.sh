@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 environment=${LOADERS_ENV:-.tools/loaders}
 [ -d "$environment" ] || "${PYTHON:-python3}" -m venv "$environment"
 "$environment/bin/pip" install -q torch==2.13.0 grain pytest \
-  fsspec google-crc32c numpy pillow protobuf pyarrow xxhash
+  fsspec google-crc32c imagecodecs numpy pillow protobuf pyarrow xxhash
 
 # Python finds the package through a link that carries its name.
 mkdir -p "$environment/path"

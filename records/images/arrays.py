@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import PIL.Image
 from PIL import JpegImagePlugin, PngImagePlugin
@@ -30,6 +31,11 @@ _UPRIGHT = {
 
 def image_array(data: bytes) -> np.ndarray:
     """What `decode_image` gives: upright RGB, uint8 `[H, W, 3]`."""
+    # Pillow's copies take as long as decoding, but only it notices a file that is cut short.
+    if data.startswith(b"\xff\xd8\xff") and data.endswith(b"\xff\xd9"):
+        with _opened(data) as image, suppress(imagecodecs.Jpeg8Error):
+            if image.mode != "CMYK" and _orientation(image) not in _UPRIGHT:
+                return imagecodecs.jpeg8_decode(data, outcolorspace="RGB")
     return np.array(upright_image(data)[0])
 
 

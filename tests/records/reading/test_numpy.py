@@ -83,6 +83,8 @@ def test_labels_boxes_gaps_and_parsing_specs(out):
 
 def test_image_files(out):
     files = {f"{mode} JPEG": encoded(mode, "JPEG") for mode in ("RGB", "L", "CMYK")}
+    for options in ({"progressive": True}, {"subsampling": 1}, {"keep_rgb": True}):
+        files[f"JPEG with {options}"] = encoded("RGB", "JPEG", **options)
     files |= {f"{mode} PNG": encoded(mode, "PNG") for mode in ("1", "L", "LA", "P", "RGBA")}
     files |= {f"{mode} BMP": encoded(mode, "BMP") for mode in ("P", "RGB")}
     files |= {f"{mode} WebP": encoded(mode, "WEBP") for mode in ("RGB", "RGBA")}
