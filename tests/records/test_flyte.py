@@ -3,7 +3,6 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -12,8 +11,8 @@ import flytekit.types.file
 import numpy as np
 import pytest
 import tensorflow as tf
+from flyteidl.core.literals_pb2 import LiteralMap
 from flytekit import FlyteContextManager, HashMethod, task, workflow
-from flytekit.configuration import DataConfig, S3Config
 from flytekit.core import local_cache
 from flytekit.core.data_persistence import FileAccessProvider
 from flytekit.core.type_engine import TypeEngine, TypeTransformerFailedError
@@ -23,6 +22,7 @@ from shardsmith import records
 from shardsmith.records.flyte import TFRecordDatasetConfig, TFRecordFile, TFRecordsDirectory
 from shardsmith.records.store import storage
 
+from .flyte_tasks import Prepared
 from .helpers import bits, example, numbers, write_plain
 
 GZIP = TFRecordDatasetConfig(compression_type="GZIP", buffer_size=1024, name="input")
@@ -34,14 +34,10 @@ def ctx(tmp_path, monkeypatch):
     calls.clear()
     monkeypatch.setattr(local_cache, "CACHE_LOCATION", str(tmp_path / "cache"))
     monkeypatch.setattr(local_cache.LocalTaskCache, "_initialized", False)
-    with storing_in(tmp_path / "raw", tmp_path) as context:
-        yield context
-
-
-def storing_in(raw, tmp_path, config=None):
-    access = FileAccessProvider(tmp_path / "sandbox", str(raw), config)
+    access = FileAccessProvider(tmp_path / "sandbox", str(tmp_path / "raw"))
     builder = FlyteContextManager.current_context().with_file_access(access)
-    return FlyteContextManager.with_context(builder)
+    with FlyteContextManager.with_context(builder) as context:
+        yield context
 
 
 def values(dataset):
@@ -241,18 +237,38 @@ def test_many_examples_make_few_shards(tmp_path):
     assert len(list((tmp_path / "raw").rglob("*.tfrecord"))) == 4
 
 
-def test_s3_as_the_raw_data_store(s3_bucket, tmp_path):
-    s3 = S3Config(
-        endpoint=os.environ["AWS_ENDPOINT_URL"],
-        access_key_id=os.environ["AWS_ACCESS_KEY_ID"],
-        secret_access_key=os.environ["AWS_SECRET_ACCESS_KEY"],
-    )
-    with storing_in(f"{s3_bucket}/raw", tmp_path, DataConfig(s3=s3)) as context:
-        assert many_flow(count=50)
-        records.write(numbers(3), f"{s3_bucket}/existing")
-        literal = to_literal(context, f"{s3_bucket}/existing", TFRecordFile)
-        assert values(TypeEngine.to_python_value(context, literal, TFRecordFile)) == [0, 1, 2]
-    assert any(name.endswith(".tfrecord") for name in storage.list_files(f"{s3_bucket}/raw"))
+def execute(name, inputs, bucket, home):
+    """Runs a task as its container would, with no files of another and only Flyte's own keys."""
+    environment = {k: v for k, v in os.environ.items() if "ACCESS_KEY" not in k} | {
+        "FLYTE_AWS_ENDPOINT": os.environ["AWS_ENDPOINT_URL"],
+        "FLYTE_AWS_ACCESS_KEY_ID": os.environ["AWS_ACCESS_KEY_ID"],
+        "FLYTE_AWS_SECRET_ACCESS_KEY": os.environ["AWS_SECRET_ACCESS_KEY"],
+        **{f"FLYTE_INTERNAL_EXECUTION_{part}": "test" for part in ("PROJECT", "DOMAIN", "ID")},
+        **dict.fromkeys(["HOME", "TMPDIR"], str(home)),
+    }
+    command = [Path(sys.executable).with_name("pyflyte-execute"), f"--inputs={inputs}"]
+    command += [f"--output-prefix={bucket}/{name}", f"--raw-output-data-prefix={bucket}/raw"]
+    command += ["--resolver=flytekit.core.python_auto_container.default_task_resolver", "--"]
+    command += ["task-module", "flyte_tasks", "task-name", name]
+    home.mkdir()
+    shutil.copy(Path(__file__).with_name("flyte_tasks.py"), home)
+    done = subprocess.run(command, cwd=home, env=environment, capture_output=True, text=True)
+    shutil.rmtree(home)
+    # It exits with 0 after a failure too.
+    assert storage.list_files(f"{bucket}/{name}") == ["outputs.pb"], done.stdout + done.stderr
+    return f"{bucket}/{name}/outputs.pb"
+
+
+def test_tasks_under_pyflyte_execute_share_only_a_bucket(ctx, s3_bucket, tmp_path):
+    records.write(numbers(2, 6), f"{s3_bucket}/existing")
+    existing = to_literal(ctx, f"{s3_bucket}/existing", str).to_flyte_idl()
+    given = LiteralMap(literals={"existing": existing}).SerializeToString()
+    storage.write_bytes(f"{s3_bucket}/inputs.pb", given)
+
+    produced = execute("produce", f"{s3_bucket}/inputs.pb", s3_bucket, tmp_path / "first")
+    consumed = execute("consume", produced, s3_bucket, tmp_path / "second")
+    found = LiteralMap.FromString(storage.read_bytes(consumed)).literals["o0"].collection.literals
+    assert [each.scalar.primitive.integer for each in found] == list(range(12))
 
 
 @pytest.mark.slow
@@ -285,29 +301,18 @@ def test_the_example_workflow_learns_generated_images(tmp_path):
     assert "Accuracy: 1.00" in printed
 
 
-@dataclass
-class Prepared:
-    folder: TFRecordsDirectory
-    file: TFRecordFile
-
-
-def test_types_inside_a_dataclass_are_uploaded(tmp_path):
+def test_one_field_of_a_dataclass_can_be_a_tasks_input(tmp_path):
     @task
     def prepare() -> Prepared:
-        own = tmp_path / "own"
-        return Prepared(TFRecordsDirectory(make("ours", own)), TFRecordFile(make("file", own)))
+        return Prepared(TFRecordsDirectory(make("ours", tmp_path / "own")), [])
 
     @task
-    def count(prepared: Prepared, field: TFRecordsDirectory) -> list[int]:
+    def consume(field: TFRecordsDirectory) -> list[int]:
         shutil.rmtree(tmp_path / "own")
-        return [
-            *(len(records.read(p)) for p in (prepared.folder, prepared.file)),
-            len(values(field)),
-        ]
+        return values(field)
 
     @workflow
     def flow() -> list[int]:
-        prepared = prepare()
-        return count(prepared=prepared, field=prepared.folder)
+        return consume(field=prepare().folder)
 
-    assert flow() == [12, 12, 12]
+    assert flow() == list(range(12))
