@@ -111,9 +111,12 @@ class File(NamedTuple):
             return packed.read_range(start, size)
         return _inflater(packed, DEFLATE).read(start, size)
 
-    def open(self) -> io.BufferedReader:
-        """A seekable stream, which holds nothing open between reads."""
-        return io.BufferedReader(_Stream(self))
+    def open(self, *, ahead: bool = True) -> io.BufferedReader:
+        """A seekable stream, which holds nothing open between reads.
+
+        Without `ahead` it fetches hardly more than is asked for, to suit a reader with an index.
+        """
+        return io.BufferedReader(_Stream(self, ahead), io.DEFAULT_BUFFER_SIZE if ahead else 1)
 
     def _read_stored(self, start: int, size: int | None) -> bytes:
         is_remote = "://" in self.uri
@@ -129,7 +132,8 @@ class File(NamedTuple):
                 raise ShardsmithError(
                     f"cannot be read ({error.strerror or 'not found'})"
                 ) from error
-            raise OSError(f"The storage failed to read {self.uri}: {error}") from error
+            place = "" if self.uri in str(error) else f"The storage failed to read {self.uri}: "
+            raise OSError(f"{place}{error}") from error
 
     def _unzipped(self, within: Within) -> bytes:
         data = _zip_data(within).read()
@@ -148,10 +152,11 @@ class File(NamedTuple):
 class _Stream(io.RawIOBase):
     """Looks further ahead the longer the reading goes forward, since requests are slow."""
 
-    def __init__(self, file: File) -> None:
+    def __init__(self, file: File, ahead: bool) -> None:
         self._file, self._position = file, 0
         self._ahead, self._ahead_start = b"", 0
-        self._most = 8 * MEBIBYTE if "://" in file.uri else MEBIBYTE // 16
+        far = 8 * MEBIBYTE if "://" in file.uri else MEBIBYTE // 16
+        self._most = far if ahead else MEBIBYTE // 256
 
     def readable(self) -> bool:
         return True

@@ -51,8 +51,8 @@ class Cell(NamedTuple):
 def opened(file: File) -> Iterator[pq.ParquetFile]:
     """The file, of which only what is asked for is fetched. Raises if it is damaged."""
     try:
-        with file.open() as stream:
-            yield pq.ParquetFile(stream)
+        with file.open(ahead=False) as stream:
+            yield pq.ParquetFile(stream, metadata=_footer(file))
     except (pa.ArrowException, OSError, ShardsmithError) as error:
         if isinstance(error, OSError) and error.__cause__:
             raise  # the storage failed; Arrow's own complaints about the content have no cause
@@ -87,9 +87,7 @@ def values_in(parquet: pq.ParquetFile) -> list[dict[str, Any]]:
 
 def stored_names(parquet: pq.ParquetFile, group: int, column: str) -> list[list[str | None]]:
     """The file name of each picture in each row, read without the bytes; None for no picture."""
-    leaves = (parquet.schema.column(index).path for index in range(len(parquet.schema)))
-    leaf = next((p for p in leaves if p.startswith(f"{column}.") and p.endswith(".path")), None)
-    if leaf is None:
+    if (leaf := _leaf(parquet, column, "path")) is None:
         return [[""]] * parquet.metadata.row_group(group).num_rows
     values = parquet.read_row_group(group, [leaf]).column(0)
     rows = values.to_pylist() if is_list(values.type) else [[v] for v in values.to_pylist()]
@@ -101,12 +99,26 @@ def is_list(kind: pa.DataType) -> bool:
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind))
 
 
+@functools.lru_cache(maxsize=32)
+def _footer(file: File) -> pq.FileMetaData:
+    """Kept, since it may be as large as each of the row groups that it is needed for."""
+    with file.open(ahead=False) as stream:
+        return pq.read_metadata(stream)
+
+
 @functools.lru_cache(maxsize=4)
 def _pictures_in(file: File, group: int, column: str) -> pa.ChunkedArray:
     with opened(file) as parquet:
-        values = parquet.read_row_group(group, [column]).column(0)
+        values = parquet.read_row_group(group, [_leaf(parquet, column, "bytes") or column]).column(
+            0
+        )
     values = pc.list_flatten(values) if is_list(values.type) else values
     return values if _is_binary(values.type) else pc.struct_field(values, "bytes")
+
+
+def _leaf(parquet: pq.ParquetFile, column: str, field: str) -> str | None:
+    leaves = (parquet.schema.column(index).path for index in range(len(parquet.schema)))
+    return next((p for p in leaves if p.startswith(f"{column}.") and p.endswith(f".{field}")), None)
 
 
 def _is_picture(kind: pa.DataType) -> bool:

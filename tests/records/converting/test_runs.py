@@ -15,7 +15,6 @@ from shardsmith.records import ShardsmithError
 from shardsmith.records.converting import from_source, worker
 from shardsmith.records.store import storage
 
-from ...buckets import gcs_bucket, s3_bucket  # noqa: F401
 from ..sources.helpers import checksums, find, make, photo, stored, stripes
 from ..sources.tabular.helpers import cells, write_parquet
 
@@ -160,11 +159,21 @@ def test_buckets_as_source_and_output(source, expected, request, fixture):
 
 
 @pytest.mark.slow
-def test_parquet_in_a_bucket(s3_bucket, tmp_path):  # noqa: F811
-    write_parquet(tmp_path / "a", {"image": cells([photo(1), photo(2)]), "label": ["x", "y"]})
+def test_parquet_in_a_bucket_is_downloaded_about_once(s3_bucket, tmp_path, monkeypatch):
+    images = [photo(seed, (400, 400)) for seed in range(20)]
+    write_parquet(tmp_path / "a", {"image": cells(images), "label": ["x", "y"] * 10})
     storage.write_bytes(f"{s3_bucket}/set/data/train.parquet", (tmp_path / "a").read_bytes())
-    manifest = records.convert(f"{s3_bucket}/set", tmp_path / "out")
-    assert (manifest.classes, manifest.notes["read"]) == (("x", "y"), 2)
+    read_bytes, fetched = storage.read_bytes, []
+
+    def counted(uri, *span):
+        data = read_bytes(uri, *span)
+        fetched.append(len(data) * str(uri).endswith(".parquet"))
+        return data
+
+    monkeypatch.setattr(storage, "read_bytes", counted)
+    manifest = records.convert(f"{s3_bucket}/set", tmp_path / "out", eval_fraction=0)
+    assert (manifest.classes, manifest.notes["read"]) == (("x", "y"), 20)
+    assert 1 <= sum(fetched) / (tmp_path / "a").stat().st_size < 1.2
 
 
 def test_a_resumed_run_reads_again_what_it_could_not(source, expected, tmp_path, monkeypatch):
