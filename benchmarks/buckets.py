@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from shardsmith import records
+from shardsmith.records import convert as convert_records
 from shardsmith.records.store import storage
 from tests.engines import delayed, s3_server
 
@@ -21,6 +21,6 @@ def convert(work: Path, milliseconds: int) -> Figures:
         file_system, _ = storage.locate("s3://bench")
         file_system.put(str(work / "photos"), "bench/photos", recursive=True)
         with timed() as figures:
-            manifest = records.convert("s3://bench/photos", "s3://bench/records")
+            manifest = convert_records("s3://bench/photos", "s3://bench/records")
     assert manifest.notes["read"] == len(storage.list_files(work / "photos"))
     return figures

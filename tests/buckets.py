@@ -31,9 +31,13 @@ def _configured(protocol, **variables):
         filesystem.clear_instance_cache()
 
 
+def signed_in(server, identity="writer"):
+    return _configured("s3", **server.environment(identity))
+
+
 @pytest.fixture
 def s3_bucket(seaweedfs):
-    with _configured("s3", **seaweedfs.environment()):
+    with signed_in(seaweedfs):
         name = f"bucket-{uuid.uuid4().hex[:8]}"
         fsspec.filesystem("s3").mkdir(name)
         yield f"s3://{name}"

@@ -23,6 +23,7 @@ Tally = TypeVar("Tally")
 # A worker that fails removes this file: that stops the others, and needs no room on the disk.
 _GO_ON = "go-on"
 _POLL_SECONDS = 0.5
+_RESULTS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -96,20 +97,34 @@ def _results(
     if not calls:
         return
     folder, flags = storage.join(place, f"jobs-{uuid.uuid4().hex}"), spells_flags()
+
+    def post(index: int) -> None:
+        storage.write_bytes(f"{folder}/job-{index}", pickle.dumps(calls[index]))
+
+    def result(index: int) -> Any:
+        try:
+            return _load(f"{folder}/result-{index}")
+        except FileNotFoundError:  # such a worker takes the missing go-on for an order to stop
+            raise ShardsmithError(
+                f"A worker cannot see {place}. Use a bucket, or a folder that is mounted at the "
+                "same path on every machine."
+            ) from None
+
     try:
         with storage.needing_room(place):
             storage.write_bytes(f"{folder}/{_GO_ON}", b"\n")
             runner.check(folder)
-            for index, call in enumerate(calls):
-                storage.write_bytes(f"{folder}/job-{index}", pickle.dumps(call))
+            storage.for_each(folder, post, range(len(calls)))
             with _progress_bar(title, folder, len(calls)):
                 runner.each(partial(_run, function, folder, place, flags), len(calls))
         if storage.exists(f"{folder}/error"):
             raise ShardsmithError(_load(f"{folder}/error"))
         if not storage.exists(f"{folder}/{_GO_ON}"):
             raise storage.no_room(place)
-        for index in range(len(calls)):
-            yield _load(f"{folder}/result-{index}")
+        for start in range(0, len(calls), _RESULTS_AT_ONCE):
+            yield from storage.for_each(
+                folder, result, range(len(calls))[start:][:_RESULTS_AT_ONCE]
+            )
     finally:
         storage.remove_tree(folder)
 

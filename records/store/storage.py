@@ -13,11 +13,13 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from ..errors import ShardsmithError
 
 Uri = str | os.PathLike[str]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "hf": "hf"}
 _CREDENTIALS = {
@@ -26,7 +28,7 @@ _CREDENTIALS = {
     ),
     **dict.fromkeys(["gs", "gcs"], "GOOGLE_APPLICATION_CREDENTIALS or gcloud's login gives"),
 }
-_REQUESTS_AT_ONCE = 16
+_REQUESTS_AT_ONCE = 32
 _reached: set[str] = set()
 
 
@@ -57,18 +59,20 @@ def locate(uri: Uri) -> tuple[Any, str]:
     path, bucket = path.replace("\0", "::"), "/".join(text.split("/")[:3])
     if protocol in _CREDENTIALS and bucket not in _reached:
         # fsspec's questions, such as `isfile`, would answer a refusal with a plain no.
-        with _explained(text), suppress(FileNotFoundError):
+        with explained(text), suppress(FileNotFoundError):
             fs.info(path)
         _reached.add(bucket)
     return fs, path
 
 
 @contextmanager
-def _explained(uri: Uri) -> Iterator[None]:
+def explained(uri: Uri, *, writing: bool = False) -> Iterator[None]:
     """Adds the place and the remedy to a bucket's failure. As an OSError it is no fault of data."""
     try:
         yield
-    except FileNotFoundError:
+    except FileNotFoundError as error:
+        if writing and _is_bucket(uri):
+            raise OSError(f"Cannot write {uri}: there is no such bucket. Create it.") from error
         raise
     except Exception as error:  # each cloud's client has errors of its own
         if (remedy := _CREDENTIALS.get(os.fspath(uri).partition("://")[0])) is None:
@@ -77,6 +81,10 @@ def _explained(uri: Uri) -> Iterator[None]:
             f"Cannot use {uri}: {str(error).rstrip('.')}. Check the connection, and that {remedy} "
             "credentials with access to it."
         ) from error
+
+
+def _is_bucket(uri: Uri) -> bool:
+    return os.fspath(uri).partition("://")[0] in _CREDENTIALS
 
 
 def is_local(uri: Uri) -> bool:
@@ -116,7 +124,7 @@ def file_size(uri: Uri) -> int:
 def _ask(uri: Uri, method: str, *arguments: Any, **options: Any) -> Any:
     """Calls a method of `uri`'s file system on its path."""
     fs, path = locate(uri)
-    with _explained(uri):
+    with explained(uri, writing=method == "pipe_file"):
         return getattr(fs, method)(path, *arguments, **options)
 
 
@@ -150,7 +158,9 @@ def open_file(uri: Uri, block_size: int | None = None) -> IO[bytes]:
     """A file to read. From a bucket it fetches `block_size` bytes at a time."""
     if is_local(uri):
         return open(absolute(uri), "rb")
-    return _ask(uri, "open", "rb", block_size=block_size)
+    file = _ask(uri, "open", "rb", block_size=block_size)
+    file.read = explained(uri)(file.read)
+    return file
 
 
 def read_bytes(uri: Uri, start: int | None = None, end: int | None = None) -> bytes:
@@ -184,9 +194,10 @@ def needing_room(uri: Uri) -> Iterator[None]:
 @contextmanager
 def create(uri: Uri) -> Iterator[IO[bytes]]:
     """A file to write, which appears under its name only once it is whole."""
-    if os.fspath(uri).partition("://")[0] in _CREDENTIALS:
+    if _is_bucket(uri):
         # A bucket shows an upload only once it is closed, and would rename it by copying.
         upload = _ask(uri, "open", "wb")
+        upload.write = explained(uri, writing=True)(upload.write)  # it sends each full block
         try:
             yield upload
         except BaseException:
@@ -194,7 +205,7 @@ def create(uri: Uri) -> Iterator[IO[bytes]]:
                 upload.discard()
             upload.closed = True
             raise
-        with _explained(uri):
+        with explained(uri, writing=True):
             upload.close()
         return
     folder, _, name = absolute(uri).rpartition("/")
@@ -225,8 +236,9 @@ def move(source: Uri, target: Uri) -> None:
         _make_parent(target)
         os.replace(old, new)
     else:
-        fs.cp_file(old, new)
-        fs.rm_file(old)
+        with explained(target):
+            fs.cp_file(old, new)
+            fs.rm_file(old)
 
 
 def remove(uri: Uri) -> None:
@@ -244,10 +256,12 @@ def remove_tree(uri: Uri) -> None:
         for_each(uri, lambda name: remove(join(uri, name)), list_files(uri))
 
 
-def for_each(place: Uri, action: Callable[[str], None], names: Iterable[str]) -> None:
-    """Does `action` for each name: in order on a disk, and several at once in a bucket."""
+def for_each(place: Uri, action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Each item's result. The work goes in order on a disk, and several at once in a bucket."""
+    if is_local(place):
+        return list(map(action, items))
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        list(map(action, names) if is_local(place) else pool.map(action, names))
+        return list(pool.map(action, items))
 
 
 def remove_if_empty(uri: Uri) -> None:

@@ -5,7 +5,7 @@ import json
 import re
 import uuid
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -58,9 +58,9 @@ class Transaction:
             self._recover()
             self._old = Manifest.find(self.out)
             self._check_room()
-            for path in storage.list_files(self._uri(WORK)):
-                if not path.startswith(self._name):
-                    storage.remove(self._uri(f"{WORK}/{path}"))
+            left = storage.list_files(self._uri(WORK))
+            stale = [self._uri(f"{WORK}/{p}") for p in left if not p.startswith(self._name)]
+            storage.for_each(self.out, storage.remove, stale)
             self._release = stack.pop_all()
         return self
 
@@ -95,8 +95,8 @@ class Transaction:
         for name, staged in shards.items():
             check_split_name(name)
             placed = []
-            for index, shard in enumerate(staged):
-                source = self._staged(shard)
+            sources = storage.for_each(self.out, self._staged, staged)
+            for index, (shard, source) in enumerate(zip(staged, sources, strict=True)):
                 placed.append(
                     replace(shard, path=shard_path(name, index, len(staged), compression))
                 )
@@ -135,9 +135,10 @@ class Transaction:
 
     def _staged(self, shard: Shard) -> str:
         uri = storage.join(self.staging, shard.path.rpartition("/")[2])
-        if not storage.exists(uri) or storage.file_size(uri) != shard.size:
-            raise ShardsmithError(f"{uri} is missing or has changed since it was written")
-        return uri
+        with suppress(FileNotFoundError):
+            if storage.file_size(uri) == shard.size:
+                return uri
+        raise ShardsmithError(f"{uri} is missing or has changed since it was written")
 
     def _kept(self) -> Manifest:
         """What remains of the old dataset after the commit."""
@@ -189,11 +190,13 @@ class Transaction:
         journal = json.loads(storage.read_bytes(self._uri(JOURNAL)))
         found = Manifest.find(self.out)
         manifest = found or Manifest.from_json(journal["kept"])
-        for path in set(journal["paths"]) - manifest.paths():
-            check_relative(path)
-            storage.remove(self._uri(path))
-            while path := path.rpartition("/")[0]:
-                storage.remove_if_empty(self._uri(path))
+        storage.for_each(self.out, self._remove, set(journal["paths"]) - manifest.paths())
         if manifest.splits and not found:
             manifest.save(self.out)
         storage.remove(self._uri(JOURNAL))
+
+    def _remove(self, path: str) -> None:
+        check_relative(path)
+        storage.remove(self._uri(path))
+        while path := path.rpartition("/")[0]:
+            storage.remove_if_empty(self._uri(path))

@@ -7,7 +7,6 @@ import itertools
 import posixpath
 import re
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from ...errors import ShardsmithError, option
@@ -110,10 +109,7 @@ class Tree:
 
     def for_each(self, read: Callable[[Item], Result], items: list[Item]) -> list[Result]:
         """The results of work that reads many small files. In a bucket that is mostly waiting."""
-        if storage.is_local(self.root):
-            return list(map(read, items))
-        with ThreadPoolExecutor(32) as pool:
-            return list(pool.map(read, items))
+        return storage.for_each(self.root, read, items)
 
     def select(self, pattern: str, name: str) -> list[Located]:
         """The files at or under a path that may hold `{split}` and `*`, or in an archive there.

@@ -84,7 +84,8 @@ def _refuse_tangles(
 def _list_remote(uri: str, path: str) -> Iterator[File]:
     file_system, base = storage.locate(uri)
     file_system.invalidate_cache()
-    found: dict[str, dict[str, Any]] = file_system.find(base, detail=True)
+    with storage.explained(uri):
+        found: dict[str, dict[str, Any]] = file_system.find(base, detail=True)
     for name, details in found.items():
         below = name.lstrip("/").removeprefix(base.strip("/"))
         if details["type"] != "file" or name.endswith("/") or below[:1] not in ("", "/"):

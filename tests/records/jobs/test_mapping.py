@@ -80,6 +80,12 @@ def test_a_full_disk_is_one_clear_error(tmp_path, monkeypatch, code, full_from):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_worker_that_joined_later_and_sees_no_jobs_is_one_clear_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(Runner, "each", lambda *arguments: None)
+    with pytest.raises(ShardsmithError, match=f"A worker cannot see {tmp_path}"):
+        map_shards(invert, {"a": [1]}, Runner(), scratch=tmp_path)
+
+
 def test_importing_does_not_load_beam():
     code = "import sys, shardsmith.records.jobs.mapping; assert 'apache_beam' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
