@@ -52,7 +52,7 @@ def convert(
         raise ShardsmithError(f"--resize cannot be {resize!r}; give N or HEIGHTxWIDTH.") from error
     storing = checked_storing(size, fit, compression, int(shard_mb * 2**20), overwrite)
     runner = Runner(beam_args or (), cluster=cluster)
-    runner.check()
+    runner.check(source)
     found = find_input(source, SourceOptions(**given(options)), strict=True)
     print(*found.describe(), sep="\n")
     with Console(stderr=True).status("Converting"):

@@ -64,9 +64,8 @@ def evaluate(
         ShardsmithError: if the model or the data cannot be read, or they do not fit each other.
     """
     runner = Runner(beam_args, cluster=cluster)
-    runner.check()
+    runner.check(model, data)
     found = Model.find(model)
-    runner.check(found.uri)
     options = checked_options({"task": require_task(found).name} | source_options)
     # The model's task is no choice of the user's, which would excuse annotations that stay unread.
     options = SourceOptions.model_construct(set(source_options), **dict(options))
@@ -131,7 +130,6 @@ def _as_records(
         listing = None if options.model_fields_set - {"task"} else records_at(data)
         if listing is None or listing.manifest is None:
             raise
-        runner.check(data)
         return data, _chosen(listing.splits, split), []
     runner.check(source.uri)
     if isinstance(source, Converted):

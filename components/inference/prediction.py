@@ -65,18 +65,16 @@ def predict(
         ShardsmithError: if the model cannot be run or lacks its columns, or an option is unfit.
     """
     runner = Runner(beam_args, cluster=cluster)
-    runner.check()
     given = [
         os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
     ]
+    runner.check(model, *given)
     found, folder = Model.find(model), None if output is None else os.fspath(output)
     _check_files(table, folder, given)
     if id_masks and not (folder and found.task and "mask_png_bytes" in found.task.scorer.needs):
         raise ShardsmithError(
             f"{option('id_masks')} needs a segmenter, and a folder in {option('output')}."
         )
-    if cluster:
-        runner.check(found.uri, *filter(storage.exists, given))
     jobs = plan_jobs(found, given, folder, image_column, say)
     count = sum(job.count or WORTH_OPTIMIZING for job in jobs)
     overlays = bool(overlays and folder and found.task and found.task.target.moves)

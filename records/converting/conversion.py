@@ -63,7 +63,7 @@ def convert(
     """
     storing = checked_storing(resize, fit, compression, shard_bytes, overwrite)
     runner = Runner(beam_args, cluster=cluster)
-    runner.check()
+    runner.check(source)
     found = find_input(os.fspath(source), checked_options(source_options), strict=True)
     return write_records(found, os.fspath(output), storing, runner)
 
@@ -72,7 +72,7 @@ def write_records(
     found: Source | Converted, output: str, storing: Storing, runner: Runner
 ) -> Manifest:
     """Converts what `find_input` found."""
-    runner.check(found.uri)
+    runner.check(found.uri)  # with spans, known only now
     if isinstance(found, Source):
         return convert_source(found, output, storing, runner)
     return convert_records(found, output, storing, runner)

@@ -7,11 +7,14 @@ import importlib.metadata
 import importlib.util
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from ..errors import ShardsmithError, option
 from ..store import storage
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _RUNNER = "--runner=apache_beam.runners.dask.dask_runner.DaskRunner"
 _ADDRESS = "--dask_client_address="
@@ -43,11 +46,13 @@ def split_beam_args(args: Iterable[str]) -> tuple[list[str], list[str]]:
     return dask, [arg for arg in joined if arg not in dask]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cluster:
     """`flags` are Beam's for Dask. Without an address among them, Beam starts a local cluster."""
 
     flags: tuple[str, ...]
+    _has_our_release: bool = False
+    _seen: set[str] = field(default_factory=set)
 
     @property
     def address(self) -> str | None:
@@ -55,43 +60,47 @@ class Cluster:
         return next(found, None)
 
     def check(self, uris: Iterable[str]) -> None:
-        """Raises unless there are workers, each with this release and a view of all `uris`."""
+        """Raises unless there are workers, each with this release and a view of all `uris`.
+
+        No question is asked twice. A place that is not there is left for its reader to report.
+        """
         if importlib.util.find_spec("distributed") is None:
             raise ShardsmithError("A Dask cluster needs shardsmith's [dask] extra; install it.")
         if self.address is None:
             return
+        new = [uri for uri in dict.fromkeys(uris) if uri not in self._seen and storage.exists(uri)]
+        if self._has_our_release and not new:
+            return
         import distributed
 
-        own = importlib.metadata.version("shardsmith")
         with (
             self._explained(),
             distributed.Client(self.address, timeout=_CONNECT_SECONDS) as client,
         ):
-            with contextlib.suppress(TimeoutError):
-                client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-            # A function of the standard library, since a worker may lack ours altogether.
-            versions = client.run(importlib.metadata.version, "shardsmith", on_error="return")
-            if not versions:
+            if not self._has_our_release:
+                self._check_workers(client)
+                self._has_our_release = True
+            _check_view(client, new)
+            self._seen.update(new)
+
+    def _check_workers(self, client: Client) -> None:
+        with contextlib.suppress(TimeoutError):
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        # A function of the standard library, since a worker may lack ours altogether.
+        versions = client.run(importlib.metadata.version, "shardsmith", on_error="return")
+        if not versions:
+            raise ShardsmithError(
+                f"The scheduler at {self.address} has no workers. Start some with "
+                f"`dask worker {self.address}`."
+            )
+        own = importlib.metadata.version("shardsmith")
+        for worker, version in versions.items():
+            if version != own:
+                found = f"Shardsmith {version}" if isinstance(version, str) else "no Shardsmith"
                 raise ShardsmithError(
-                    f"The scheduler at {self.address} has no workers. Start some with "
-                    f"`dask worker {self.address}`."
+                    f"The worker at {worker} has {found}, and this machine has {own}. Install "
+                    "the same release on every worker, and start them again."
                 )
-            for worker, version in versions.items():
-                if version != own:
-                    found = f"Shardsmith {version}" if isinstance(version, str) else "no Shardsmith"
-                    raise ShardsmithError(
-                        f"The worker at {worker} has {found}, and this machine has {own}. Install "
-                        "the same release on every worker, and start them again."
-                    )
-            for uri in uris:
-                for worker, exists in client.run(storage.exists, uri, on_error="return").items():
-                    if exists is not True:
-                        raise ShardsmithError(
-                            f"The worker at {worker} cannot see {uri}"
-                            + (f" ({exists})" if exists else "")
-                            + ". Use a bucket for which the workers have keys, or a folder that is "
-                            "mounted at the same path on every machine."
-                        )
 
     def each(self, function: Callable[[int], None], count: int) -> None:
         """Calls `function(0)` to `function(count - 1)` on the workers, each as one Dask task."""
@@ -127,3 +136,22 @@ class Cluster:
                 f"No Dask scheduler answers at {self.address}. Start one with `dask scheduler`, or "
                 f"correct {option('cluster')}."
             ) from error
+
+
+def _check_view(client: Client, uris: list[str]) -> None:
+    for worker, unseen in client.run(_first_unseen, uris).items():
+        if unseen:
+            raise ShardsmithError(
+                f"The worker at {worker} cannot see {unseen}. Use a bucket for which the workers "
+                "have keys, or a folder that is mounted at the same path on every machine."
+            )
+
+
+def _first_unseen(uris: list[str]) -> str | None:
+    for uri in uris:
+        try:
+            if not storage.exists(uri):
+                return uri
+        except (ShardsmithError, OSError) as error:
+            return f"{uri} ({error})"
+    return None

@@ -47,7 +47,9 @@ def dask(tmp_path):
 
 
 @pytest.mark.slow
-def test_from_s3_to_s3_with_a_worker_killed_in_mid_shard(dask, root, s3_bucket, tmp_path):
+def test_from_s3_to_s3_with_a_worker_killed_in_mid_shard(
+    dask, root, s3_bucket, tmp_path, monkeypatch
+):
     with_masks(root, [stripes(0, 255)] * 24)
     for path in storage.list_files(root):
         storage.write_bytes(f"{s3_bucket}/set/{path}", (root / path).read_bytes())
@@ -55,9 +57,12 @@ def test_from_s3_to_s3_with_a_worker_killed_in_mid_shard(dask, root, s3_bucket, 
     hook = {"DASK_DISTRIBUTED__WORKER__PRELOAD": f"['{tmp_path}/dying.py']"}
     workers = [dask.add_worker(name, DEATH=str(tmp_path / "death"), **hook) for name in "ab"]
 
-    options = {"shard_bytes": 4000}
+    options, check_workers, checks = {"shard_bytes": 4000}, cluster.Cluster._check_workers, []
+    monkeypatch.setattr(
+        cluster.Cluster, "_check_workers", lambda *given: checks.append(check_workers(*given))
+    )
     found = records.convert(f"{s3_bucket}/set", f"{s3_bucket}/out", cluster=dask.address, **options)
-    assert sorted(worker.poll() or 0 for worker in workers) == [-9, 0]
+    assert sorted(worker.poll() or 0 for worker in workers) == [-9, 0] and len(checks) == 1
     assert checksums(found) == checksums(records.convert(root, tmp_path / "local", **options))
     assert storage.list_files(f"{s3_bucket}/out") == storage.list_files(tmp_path / "local")
     records.verify(f"{s3_bucket}/out")
