@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := records components pipelines cli
 
-.PHONY: setup demo test test-slow test-loaders lint notebook bench lock
+.PHONY: setup demo test test-slow test-loaders test-serving lint notebook bench lock
 
 setup: .venv/ready
 
@@ -24,6 +24,17 @@ test-slow: setup .engines/bin/weed
 
 test-loaders:
 	PYTHON=$(PYTHON) scripts/test_loaders.sh
+
+# That of Vertex AI's prebuilt image, and the newest that conda-forge has.
+LIBTENSORFLOW := .tools/libtensorflow-2.15.0 .tools/libtensorflow-2.19.1
+
+# A generic processor is named, since a mirror may lack the marker package of this very one.
+.tools/libtensorflow-%/lib/libtensorflow.so: | setup
+	CONDA_OVERRIDE_ARCHSPEC=x86_64_v3 .tools/bin/python scripts/install_runtime.py \
+		.tools/libtensorflow-$* "libtensorflow ==$* cpu*" python=3.12
+
+test-serving: setup $(LIBTENSORFLOW:%=%/lib/libtensorflow.so)
+	LIBTENSORFLOW="$(LIBTENSORFLOW)" $(BIN)/pytest -q tests/serving/check_cpp_loader.py
 
 # mypy and import-linter find the namespace package through a link that carries its name.
 lint: setup

@@ -12,9 +12,8 @@ import rattler
 
 
 async def install(prefix: Path, packages: list[str]) -> None:
-    solution = await rattler.solve(
-        ["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect()
-    )
+    machine = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())
+    solution = await rattler.solve(["conda-forge"], packages, virtual_packages=machine)
     await rattler.install(solution, target_prefix=prefix, show_progress=False)
 
 
