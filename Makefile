@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := records components pipelines cli
 
-.PHONY: setup demo test test-slow test-loaders test-serving lint notebook bench lock
+.PHONY: setup demo test test-slow test-loaders test-serving test-cluster lint notebook bench lock
 
 setup: .venv/ready
 
@@ -35,6 +35,10 @@ LIBTENSORFLOW := .tools/libtensorflow-2.15.0 .tools/libtensorflow-2.19.1
 
 test-serving: setup $(LIBTENSORFLOW:%=%/lib/libtensorflow.so)
 	LIBTENSORFLOW="$(LIBTENSORFLOW)" $(BIN)/pytest -q tests/serving/check_cpp_loader.py
+
+# Needs Docker or podman. CONTAINER_ENGINE chooses one, and BUILD_FLAGS go to its `build`.
+test-cluster: setup
+	$(BIN)/pytest -q tests/pipelines/kubeflow/in_containers.py
 
 # mypy and import-linter find the namespace package through a link that carries its name.
 lint: setup

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from tensorflow_metadata.proto.v0 import anomalies_pb2
@@ -22,15 +21,22 @@ Outputs = Mapping[str, Mapping[str, str]]
 """The URI of each artifact, by the name of its step and then of the output."""
 
 _ARTIFACTS = ("examples", "transformed_examples", "transform_graph", "model")
+SUMMARISED = (*_ARTIFACTS, "anomalies", "evaluation", "blessing", "pushed_model")
+"""The outputs that a summary is made from."""
 
 
 def write_summary(
-    outputs: Outputs, pushed_to: str | None, steps: dict[str, Any], folder: Path
+    outputs: Outputs,
+    pushed_to: str | None,
+    steps: dict[str, Any],
+    folder: storage.Uri,
+    originals: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
     """Writes `summary.json` and `report.html` in `folder`, and returns the summary.
 
     `pushed_to` is the version that Pusher made, if any, and `steps` has the `seconds` of each step
-    and whether it was `cached`.
+    and whether it was `cached`. Where `outputs` are passing copies, `originals` has the URI of each
+    one's original, which the summary then names.
     """
     uris = {key: uri for step in outputs.values() for key, uri in step.items()}
     uris["model"] = path_utils.serving_model_path(uris["model"])
@@ -48,10 +54,19 @@ def write_summary(
         "artifacts": {key: uris.get(key) for key in _ARTIFACTS},
         "steps": steps,
     }
-    storage.write_bytes(folder / "summary.json", (json.dumps(summary, indent=2) + "\n").encode())
+    lasting = {key: _original(uris.get(key), originals or {}) for key in _ARTIFACTS}
+    text = json.dumps(summary | {"artifacts": lasting}, indent=2) + "\n"
+    storage.write_bytes(storage.join(folder, "summary.json"), text.encode())
     evaluation = read_evaluation(uris["evaluation"]) if verdict.metrics else None
-    write_report(summary, folder / "report.html", evaluation)
-    return summary
+    write_report(summary, storage.join(folder, "report.html"), evaluation)
+    return summary | {"artifacts": lasting}
+
+
+def _original(uri: str | None, originals: Mapping[str, str]) -> str | None:
+    for copy, original in originals.items():
+        if uri and f"{uri}/".startswith(f"{copy}/"):
+            return original + uri.removeprefix(copy)
+    return uri
 
 
 def _anomalies(anomalies_uri: str, splits: list[str]) -> list[str]:

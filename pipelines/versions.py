@@ -33,10 +33,14 @@ def find_baseline(serving_dir: str, model_dir: str) -> str | None:
 def publish(model_dir: str, serving_dir: str, version: int) -> str:
     """Copies a SavedModel in as the newest version, numbered `version` or above. Returns where.
 
-    A server that watches the folder never sees half a model, and a failure leaves nothing.
+    A server that watches the folder never sees half a model, and a failure leaves nothing. A model
+    that is the newest version already stays that version.
     """
-    newest = [int(folder.rpartition("/")[2]) for folder in versions(serving_dir)[:1]]
-    target = storage.join(serving_dir, str(max([version, *(number + 1 for number in newest)])))
+    for newest in versions(serving_dir)[:1]:
+        if _is_whole_copy(newest, model_dir):
+            return newest
+        version = max(version, int(newest.rpartition("/")[2]) + 1)
+    target = storage.join(serving_dir, str(version))
     if not storage.is_local(serving_dir):
         _copy(model_dir, target)
         return target
@@ -47,6 +51,11 @@ def publish(model_dir: str, serving_dir: str, version: int) -> str:
         _copy(model_dir, storage.join(hidden, "model"))
         os.rename(storage.join(hidden, "model"), storage.absolute(target))
     return target
+
+
+def _is_whole_copy(folder: str, model_dir: str) -> bool:
+    own = fingerprint(model_dir)
+    return bool(own) and fingerprint(folder) == own and storage.exists(storage.join(folder, _GRAPH))
 
 
 def _copy(model_dir: str, target: str) -> None:

@@ -12,16 +12,31 @@ import yaml
 from tfx import v1 as tfx
 from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as v2
 
+from ...components import ImageExampleGen
 from ...records.errors import ShardsmithError, option
 from ...records.store import storage
+from .added_steps import (
+    REPORT,
+    Spec,
+    add_fingerprint,
+    add_report,
+    component_of,
+    container_of,
+    gets_report,
+    task_of,
+)
 from .refusals import check_pipeline
 from .resources import resources_by_step
 
 Target = Literal["kubeflow", "vertex"]
-Spec = dict[str, Any]
 
 _COMMAND = ["python", "-m", f"{__package__}.entrypoint"]
 _GPU_TYPES = {"kubeflow": "nvidia.com/gpu", "vertex": "NVIDIA_TESLA_T4"}
+# Kubeflow's is its server's own rule, which allows a query such as ?region=.
+_ROOTS = {
+    "kubeflow": (r"(minio|s3|gs)://[^/?]+(/[^?]*)?(\?.+)?", "minio://, s3:// or gs://"),
+    "vertex": (r"gs://[^/?]+(/[^?]*)?", "gs://"),
+}
 _VOLUME = re.compile(r"(?P<claim>[a-z0-9]([-a-z0-9]*[a-z0-9])?):(?P<path>/[^:{]+)")
 
 
@@ -52,10 +67,6 @@ def compile_pipeline(
     """
     _check_options(os.fspath(output), image, target, pipeline.pipeline_info.pipeline_root, volume)
     check_pipeline(pipeline, target)
-    steps = [step.id for step in pipeline.components]
-    resources = resources_by_step(
-        steps, cpu or {}, memory or {}, gpus or {}, gpu_type or _GPU_TYPES[target]
-    )
     defaults = {
         value.name: value.default
         for step in pipeline.components
@@ -76,22 +87,52 @@ def compile_pipeline(
         }
     if pipeline.pipeline_info.pipeline_root:
         spec["defaultPipelineRoot"] = pipeline.pipeline_info.pipeline_root
+    steps = [step.id for step in pipeline.components if step.id in spec["root"]["dag"]["tasks"]]
+    if gets_report(pipeline):
+        add_report(spec, steps, image, target)
+        steps.append(REPORT)
+    resources = resources_by_step(
+        steps, cpu or {}, memory or {}, gpus or {}, gpu_type or _GPU_TYPES[target]
+    )
     for step, amounts in resources.items():
-        executor = spec["deploymentSpec"]["executors"][_executor_label(spec, step)]
-        if "container" in executor:
-            executor["container"].setdefault("resources", {}).update(amounts)
-    # Neither cache sees files. A source that always runs gives every later step a new key.
-    sources = [step.id for step in pipeline.components if not step.inputs]
-    for step in sources:
-        spec["root"]["dag"]["tasks"][step]["cachingOptions"] = {"enableCache": False}
+        if container := container_of(spec, step):
+            container.setdefault("resources", {}).update(amounts)
+    opening_files = _account_for_files(spec, pipeline)
+    _name_as_kubeflow_does(spec)
 
     if target == "vertex":
         text = json.dumps(job, indent=2, sort_keys=True) + "\n"
     else:
-        serving = [step.id for step in pipeline.components if _opens_serving_dir(step)]
-        labels = [_executor_label(spec, step) for step in [*sources, *serving]]
+        labels = [component_of(spec, step)["executorLabel"] for step in opening_files]
         text = yaml.safe_dump_all([spec, _mounts(volume, labels)] if volume else [spec])
     storage.write_bytes(output, text.encode())
+
+
+def _account_for_files(spec: Spec, pipeline: tfx.dsl.Pipeline) -> list[str]:
+    """Neither cache sees files, so a step that opens some gets their fingerprint, or always runs.
+
+    Returns the names of those steps.
+    """
+    names = []
+    for step in pipeline.components:
+        if step.inputs and not _opens_serving_dir(step):
+            continue
+        names.append(step.id)
+        if isinstance(step, ImageExampleGen) and pipeline.enable_cache:
+            names.append(add_fingerprint(spec, step.id, has_report=gets_report(pipeline)))
+        else:
+            task_of(spec, step.id)["cachingOptions"] = {"enableCache": False}
+    return names
+
+
+def _name_as_kubeflow_does(spec: Spec) -> None:
+    for step, task in spec["root"]["dag"]["tasks"].items():
+        # From 2.3 on, steps whose containers are equal all get the first one's outputs.
+        if container := container_of(spec, step):
+            container.setdefault("env", []).append({"name": "SHARDSMITH_STEP", "value": step})
+        # Kubeflow's SDK cuts off this prefix without looking.
+        task["componentRef"]["name"] = f"comp-{task['componentRef']['name']}"
+    spec["components"] = {f"comp-{name}": value for name, value in spec["components"].items()}
 
 
 def _check_options(output: str, image: str, target: str, root: str, volume: str | None) -> None:
@@ -118,26 +159,23 @@ def _check_options(output: str, image: str, target: str, root: str, volume: str 
         raise ShardsmithError(
             f"Vertex AI needs a place for artifacts: give {option('pipeline_root', 'gs://...')}"
         )
+    pattern, schemes = _ROOTS[target]
+    if root and not re.fullmatch(pattern, root):
+        raise ShardsmithError(
+            f"The server would refuse {option('pipeline_root', root)}. Give a bucket and a folder "
+            f"in it, starting with {schemes}."
+        )
 
 
 def _opens_serving_dir(step: Any) -> bool:
     return isinstance(step, tfx.components.Pusher) or bool(step.exec_properties.get("serving_dir"))
 
 
-def _executor_label(spec: Spec, step: str) -> str:
-    return spec["components"][step]["executorLabel"]
-
-
 def _mounts(volume: str, executor_labels: list[str]) -> Spec:
     """The PlatformSpec, which follows the PipelineSpec as a second document."""
     claim, _, path = volume.partition(":")
-
-    def mount() -> Spec:  # a new one each time, or YAML would write aliases
-        return {
-            "constant": claim,  # older servers read this name, newer ones the next
-            "pvcNameParameter": {"runtimeValue": {"constant": claim}},
-            "mountPath": path,
-        }
-
-    executors = {label: {"pvcMount": [mount()]} for label in executor_labels}
+    # Every server reads `constant`. Those before 2.5 fail on its successor, `pvcNameParameter`.
+    executors = {
+        label: {"pvcMount": [{"constant": claim, "mountPath": path}]} for label in executor_labels
+    }
     return {"platforms": {"kubernetes": {"deploymentSpec": {"executors": executors}}}}

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import sys
+import time
 from collections.abc import Iterator, Mapping
 
 from google.protobuf import json_format
@@ -16,6 +18,7 @@ from tfx.types import value_artifact
 
 from ...records.errors import ShardsmithError, spelling_flags
 
+TIMING = "timing"  # an output parameter of each step that the report lists
 _FOLDERS = {"minio": "minio", "s3": "s3", "gs": "gcs"}
 # These artifacts are one file, where all others are a folder.
 _VALUES = {f"title: tfx.{kind.__name__}" for kind in value_artifact.ValueArtifact.__subclasses__()}
@@ -32,6 +35,8 @@ def main() -> None:
     call, declared = kfp_pb2.ExecutorInput(), kfp_pb2.ComponentInputsSpec()
     json_format.Parse(arguments.json_serialized_invocation_args, call, ignore_unknown_fields=True)
     json_format.Parse(arguments.json_serialized_inputs_spec_args, declared)
+    is_timed = call.outputs.parameters.pop(TIMING, None) is not None  # TFX would refuse it
+    started = time.monotonic()
     try:
         _restore_types(call, declared)
         _apply_steps(call)
@@ -42,7 +47,14 @@ def main() -> None:
             kubeflow_v2_run_executor.main((arguments, beam_args))
     except ShardsmithError as error:
         sys.exit(f"Error: {error}")
-    _restore_uris(call.outputs.output_file, uris)
+    with fileio.open(call.outputs.output_file, "rb") as file:
+        result = json_format.Parse(file.read(), kfp_pb2.ExecutorOutput())
+    _restore_uris(result, uris)
+    if is_timed:
+        timing = {"seconds": round(time.monotonic() - started, 2), "ended": time.time()}
+        result.parameter_values[TIMING].string_value = json.dumps(timing)
+    with fileio.open(call.outputs.output_file, "wb") as file:
+        file.write(json_format.MessageToJson(result).encode())
 
 
 def local_path(uri: str, target: str) -> str:
@@ -90,17 +102,13 @@ def _make_output_folders(call: kfp_pb2.ExecutorInput) -> None:
             os.makedirs(artifact.uri, exist_ok=True)
 
 
-def _restore_uris(output_file: str, uris: dict[str, str]) -> None:
+def _restore_uris(result: kfp_pb2.ExecutorOutput, uris: dict[str, str]) -> None:
     """Given a local path, the launcher would skip the upload and record that path."""
-    with fileio.open(output_file, "rb") as file:
-        result = json_format.Parse(file.read(), kfp_pb2.ExecutorOutput())
     for artifact in _each(result.artifacts):
         artifact.uri = uris.get(artifact.uri, artifact.uri)
         for value in artifact.metadata.fields.values():
             if value.string_value in uris:
                 value.string_value = uris[value.string_value]
-    with fileio.open(output_file, "wb") as file:
-        file.write(json_format.MessageToJson(result).encode())
 
 
 def _each(lists: Mapping[str, kfp_pb2.ArtifactList]) -> Iterator[kfp_pb2.RuntimeArtifact]:

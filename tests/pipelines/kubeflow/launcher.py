@@ -1,8 +1,7 @@
-"""Runs a compiled file as a cluster would: each step's own command, in a process of its own.
+"""Runs a compiled file in the manner of Kubeflow's launcher, each step in a process of its own.
 
-In Kubeflow's manner, a folder stands for the bucket, and a scratch folder for each pod's disk.
-In Vertex AI's manner, artifacts keep their types and are used in place. TensorFlow's gs:// client
-cannot be pointed at an emulator, so there the pipeline root is a folder.
+A folder stands for the bucket, and a scratch folder for each pod's disk. Kubeflow's DockerRunner,
+in `in_containers.py`, neither copies artifacts nor blanks their types as the launcher does.
 """
 
 import graphlib
@@ -26,12 +25,11 @@ class StepFailed(Exception):
     pass
 
 
-class Launcher:
+class Compiled:
+    """A compiled file, parsed strictly."""
+
     def __init__(self, file, folder, **parameters):
         self.folder = Path(folder)
-        self.outputs = {}
-        self.logs = {}
-        self._ids = itertools.count(1)
         self.spec, self.root, given = self.load(Path(file).read_text())
         deployment = json_format.MessageToDict(self.spec.deployment_spec)
         self.executors = json_format.ParseDict(
@@ -46,16 +44,32 @@ class Launcher:
         } | {**given, **parameters}
         assert self.parameters.keys() == set(declared), "a run parameter has no value"
 
+    def container(self, name):
+        return self.executors[self.component(name).executor_label].container
+
+    def component(self, name):
+        return self.spec.components[self.spec.root.dag.tasks[name].component_ref.name]
+
+
+class Vertex(Compiled):
+    def load(self, text):
+        job = json_format.Parse(text, kfp_pb2.PipelineJob())
+        spec = json_format.ParseDict(json.loads(text)["pipelineSpec"], kfp_pb2.PipelineSpec())
+        values = json_format.MessageToDict(job.runtime_config).get("parameterValues", {})
+        return spec, job.runtime_config.gcs_output_directory, values
+
+
+class Kubeflow(Compiled):
+    def __init__(self, file, folder, **parameters):
+        super().__init__(file, folder, **parameters)
+        self.outputs, self.values, self._ids = {}, {}, itertools.count(1)
+
     def run(self):
         tasks = self.spec.root.dag.tasks
         order = graphlib.TopologicalSorter({name: tasks[name].dependent_tasks for name in tasks})
         for name in order.static_order():
             self.run_step(name)
         return self
-
-    def container(self, name):
-        component = self.spec.components[self.spec.root.dag.tasks[name].component_ref.name]
-        return self.executors[component.executor_label].container
 
     def metadata(self, step, key):
         return json_format.MessageToDict(self.outputs[step][key].metadata)
@@ -65,22 +79,26 @@ class Launcher:
         pod.mkdir(parents=True)
         call = self._call(name, pod)
         self.before(call, pod)
-        container, text = self.container(name), json_format.MessageToJson(call, indent=None)
+        container = self.container(name)
         assert not container.HasField("lifecycle"), "Kubeflow would ignore this hook"
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         process = subprocess.run(
-            [part.replace("{{$}}", text) for part in [*container.command, *container.args]],
+            [*container.command, *(_filled(argument, call) for argument in container.args)],
             cwd=pod,
             env=os.environ | {"PATH": path, "SHARDSMITH_LAUNCHER_ROOT": str(pod)},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
         )
-        self.logs[name] = process.stdout
         if process.returncode:
             raise StepFailed(f"{name} ended with {process.returncode}:\n{process.stdout[-4000:]}")
-        reply = Path(call.outputs.output_file).read_text()
-        result = json_format.Parse(reply, kfp_pb2.ExecutorOutput())
+        reply, result = Path(call.outputs.output_file), kfp_pb2.ExecutorOutput()
+        if reply.exists():
+            json_format.Parse(reply.read_text(), result)
+        for key, parameter in call.outputs.parameters.items():
+            value = result.parameter_values.get(key)
+            text = value.string_value if value else Path(parameter.output_file).read_text()
+            self.values[name, key] = text
         self.outputs[name] = {key: v.artifacts[0] for key, v in call.outputs.artifacts.items()}
         for key, entry in result.artifacts.items():
             (reported,), artifact = entry.artifacts, self.outputs[name][key]
@@ -97,21 +115,23 @@ class Launcher:
             value = call.inputs.parameter_values[key]
             if source.component_input_parameter:
                 json_format.ParseDict(self.parameters[source.component_input_parameter], value)
+            elif (origin := source.task_output_parameter).producer_task:
+                value.string_value = self.values[origin.producer_task, origin.output_parameter_key]
             else:
                 value.CopyFrom(source.runtime_value.constant)
         for key, source in task.inputs.artifacts.items():
             origin = source.task_output_artifact
             artifact = self.outputs[origin.producer_task][origin.output_artifact_key]
             call.inputs.artifacts[key].artifacts.append(artifact)
-        outputs = self.spec.components[task.component_ref.name].output_definitions.artifacts
-        for key, output in outputs.items():
+        outputs = self.component(name).output_definitions
+        for key in outputs.parameters:
+            call.outputs.parameters[key].output_file = str(pod / "parameters" / key)
+        for key, output in outputs.artifacts.items():
             uri = f"{self.root}/{name}/{key}"
             call.outputs.artifacts[key].artifacts.add(uri=uri, type=output.artifact_type)
         call.outputs.output_file = str(pod / "outputs/output_metadata.json")
         return call
 
-
-class Kubeflow(Launcher):
     def load(self, text):
         spec, *platforms = yaml.safe_load_all(text)
         spec = json_format.ParseDict(spec, kfp_pb2.PipelineSpec())
@@ -155,20 +175,10 @@ class Kubeflow(Launcher):
         return disk / POD_FOLDERS[scheme] / path
 
 
-class Vertex(Launcher):
-    def load(self, text):
-        job = json_format.Parse(text, kfp_pb2.PipelineJob())
-        spec = json_format.ParseDict(json.loads(text)["pipelineSpec"], kfp_pb2.PipelineSpec())
-        values = json_format.MessageToDict(job.runtime_config).get("parameterValues", {})
-        return spec, job.runtime_config.gcs_output_directory, values
-
-    def path(self, step, key):
-        return Path(self.outputs[step][key].uri)
-
-    def before(self, call, pod):
-        call.outputs.output_file = f"{self.root}/{pod.name}/executor_output.json"
-        for entry in call.outputs.artifacts.values():
-            entry.artifacts[0].name = f"projects/1/metadataStores/a/artifacts/{next(self._ids)}"
-
-    def after(self, artifacts, pod):
-        assert all(artifact.uri.startswith(self.root) for artifact in artifacts)
+def _filled(argument, call):
+    values = {"{{$}}": json_format.MessageToJson(call, indent=None)}
+    for key, value in call.inputs.parameter_values.items():
+        values[f"{{{{$.inputs.parameters['{key}']}}}}"] = value.string_value
+    for key, parameter in call.outputs.parameters.items():
+        values[f"{{{{$.outputs.parameters['{key}'].output_file}}}}"] = parameter.output_file
+    return re.sub(r"{{\$.*?}}", lambda placeholder: values[placeholder[0]], argument)

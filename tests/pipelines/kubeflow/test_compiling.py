@@ -8,7 +8,7 @@ import pytest
 import yaml
 from tfx import v1 as tfx
 
-from shardsmith.components import DatasetExampleGen, ImageExampleGen
+from shardsmith.components import DatasetExampleGen, ImageExampleGen, ImageTransform, Recipe
 from shardsmith.pipelines import Settings, create_pipeline
 from shardsmith.pipelines.kubeflow import compile_pipeline
 from shardsmith.records.errors import ShardsmithError
@@ -21,6 +21,7 @@ TARGETS = {"kubeflow": (Kubeflow, "pipeline.yaml"), "vertex": (Vertex, "pipeline
 STEPS = {
     *("ImageExampleGen", "StatisticsGen", "ExampleValidator", "ImageTransform"),
     *("Trainer", "SkewValidator", "Evaluator", "Judge", "Pusher"),
+    *("ImageExampleGen-Fingerprint", "Report"),
 }
 
 
@@ -57,8 +58,15 @@ def test_steps_parameters_and_caching(compiled, target, task):
     assert declared["steps"].default_value.number_value == 7
     assert "NUMBER_INTEGER" in str(declared["steps"]) and "STRING" in str(declared["data"])
     uncached = {name for name in tasks if not tasks[name].caching_options.enable_cache}
-    assert uncached == {"ImageExampleGen"}
-    assert all(tasks[name].inputs.artifacts for name in STEPS - uncached)
+    assert uncached == {"ImageExampleGen-Fingerprint", "Pusher", "Report"}
+    origin = tasks["ImageExampleGen"].inputs.parameters["input_fingerprint"].task_output_parameter
+    assert origin.producer_task == "ImageExampleGen-Fingerprint"
+    assert all(tasks[name].inputs.artifacts for name in STEPS - uncached - {"ImageExampleGen"})
+    assert {tasks[name].component_ref.name for name in tasks} == set(run.spec.components)
+    assert set(run.spec.components) == {f"comp-{name}" for name in STEPS}
+    shown = run.component("Report").output_definitions.artifacts
+    types = {key: shown[key].artifact_type.schema_title for key in shown}
+    assert types == {"report": "system.HTML", "summary": "system.Metrics"}
 
 
 def test_no_options_compile_the_demo_the_same_each_time(compiled, tmp_path):
@@ -94,6 +102,8 @@ def test_resources(compiled, target, gpu):
     assert (source.cpu_limit, source.resource_cpu_limit) == (0.5, "500m")
     assert (source.memory_limit, source.resource_memory_limit) == (2.147483648, "2Gi")
     assert not source.HasField("accelerator")
+    assert run.container("ImageExampleGen-Fingerprint").resources == source
+    assert run.container("Report").resources.cpu_limit == 0.5
 
 
 def test_options_from_a_file(compiled, tmp_path):
@@ -108,13 +118,16 @@ def test_volume(compiled, tmp_path):
     compiled("--data=/data/streets", "--volume=datasets:/data")
     _, platform = yaml.safe_load_all((tmp_path / "pipeline.yaml").read_text())
     executors = platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
-    assert executors.keys() == {"ImageExampleGen_executor", "Pusher_executor"}
-    (mount,) = executors["ImageExampleGen_executor"]["pvcMount"]
-    assert (mount["constant"], mount["mountPath"]) == ("datasets", "/data")
+    steps = {label.removesuffix("_executor") for label in executors}
+    assert steps == {"ImageExampleGen-Fingerprint", "ImageExampleGen", "Pusher"}
+    # Servers before 2.5 refuse any newer field.
+    mount = {"constant": "datasets", "mountPath": "/data"}
+    assert executors["ImageExampleGen_executor"] == {"pvcMount": [mount]}
 
 
-def test_the_judge_reaches_the_baseline_on_a_volume(compiled, tmp_path):
-    compiled("--data=/data/streets", "--volume=datasets:/data", "--serving-dir=/data/models")
+def test_the_judge_always_looks_for_the_baseline(compiled, tmp_path):
+    run = compiled("--data=/data/streets", "--volume=datasets:/data", "--serving-dir=/data/models")
+    assert not run.spec.root.dag.tasks["Judge"].caching_options.enable_cache
     _, platform = yaml.safe_load_all((tmp_path / "pipeline.yaml").read_text())
     assert "Judge_executor" in platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
 
@@ -138,6 +151,10 @@ def test_a_remote_runner_is_passed_on_for_vertex(compiled):
         (["--image=my image"], "no image name"),
         (["--output=job.json"], "--target vertex"),
         (["--target=vertex"], "--pipeline-root"),
+        (["--pipeline-root=/data/root"], "starting with minio://, s3:// or gs://"),
+        (["--pipeline-root=file:///data/root"], "would refuse --pipeline-root"),
+        (["--pipeline-root=s3:///root"], "would refuse --pipeline-root"),
+        (["--target=vertex", "--pipeline-root=s3://b/root"], "starting with gs://"),
         (["--target=vertex", "--volume=a:/b"], "mounts no volumes"),
         (["--target=vertex", "--host=http://127.0.0.1:1"], "--host needs"),
         (["--data=minio://bucket/data"], "s3://"),
@@ -178,6 +195,27 @@ def test_a_pipeline_of_ones_own(tmp_path):
     statistics = tfx.components.StatisticsGen(source.outputs["examples"])
     compile_pipeline(pipeline_of(source, statistics), tmp_path / "p.yaml", image="ours:1")
     assert Kubeflow(tmp_path / "p.yaml", tmp_path).parameters == {"photos": "/photos"}
+
+
+def test_steps_that_differ_only_in_their_outputs_have_different_containers(tmp_path):
+    source = ImageExampleGen("/data")
+    inputs = {key: source.outputs[key] for key in ("examples", "schema")}
+    transforms = [
+        ImageTransform(**inputs, recipe=Recipe(), store=store).with_id(store)
+        for store in ("uint8", "none")
+    ]
+    compile_pipeline(pipeline_of(source, *transforms), tmp_path / "p.yaml", image="ours:1")
+    run = Kubeflow(tmp_path / "p.yaml", tmp_path)
+    assert run.container("uint8") != run.container("none")
+    assert "Report" not in run.spec.root.dag.tasks
+
+
+def test_a_pipeline_without_a_cache_gets_no_fingerprint(tmp_path):
+    pipeline = tfx.dsl.Pipeline("own", "s3://b/root?region=eu", components=[ImageExampleGen("/a")])
+    compile_pipeline(pipeline, tmp_path / "p.yaml", image="ours:1")
+    tasks = Kubeflow(tmp_path / "p.yaml", tmp_path).spec.root.dag.tasks
+    assert list(tasks) == ["ImageExampleGen"]
+    assert not tasks["ImageExampleGen"].caching_options.enable_cache
 
 
 def test_what_kubeflow_cannot_run_is_refused(tmp_path):

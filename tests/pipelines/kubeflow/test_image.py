@@ -1,4 +1,4 @@
-"""What can be checked of the Dockerfile without building it."""
+"""What can be checked of the Dockerfile without building it, as `make test-cluster` does."""
 
 import re
 import tomllib
@@ -20,7 +20,7 @@ def test_the_build_context_holds_what_the_package_is_made_of():
 
 
 def test_the_extras_exist():
-    (extras,) = re.findall(r'"\.\[(.*)\]"', DOCKERFILE)
+    (extras,) = re.findall(r"'([\w,]+)'\.split", DOCKERFILE)
     assert set(extras.split(",")) <= PYPROJECT["project"]["optional-dependencies"].keys()
 
 

@@ -46,6 +46,16 @@ def test_each_push_is_a_new_whole_version(push, request, place):
     assert [storage.read_bytes(f"{second}/{name}").decode() for name in FILES] == FILES
 
 
+def test_the_newest_version_is_not_pushed_again_unless_it_is_half_there(push, tmp_path):
+    storage.write_bytes(tmp_path / "model/Format-Serving/fingerprint.pb", b"one")
+    first = push(tmp_path / "serving")
+    assert push(tmp_path / "serving") == first
+    storage.remove(f"{first}/saved_model.pb")
+    second = push(tmp_path / "serving")
+    storage.write_bytes(tmp_path / "model/Format-Serving/fingerprint.pb", b"two")
+    assert len({first, second, push(tmp_path / "serving")}) == 3
+
+
 def test_an_unblessed_model_stays(push, tmp_path):
     assert not push(tmp_path / "serving", blessed=False)
     assert not (tmp_path / "serving").exists()

@@ -45,7 +45,7 @@ def api():
         server.shutdown()
 
 
-def test_a_run_starts_with_the_root_the_volume_and_an_uncached_source(api, compile_command):
+def test_a_run_starts_with_the_root_the_volume_and_an_uncached_fingerprint(api, compile_command):
     flags = ["--data=/data/a", "--volume=sets:/data", "--pipeline-root=s3://bucket/root"]
     code, printed = compile_command(*flags, "--host", api.url)
     assert code == 0 and printed.endswith(f"Started {api.url}/#/runs/details/run-1\n")
@@ -55,7 +55,7 @@ def test_a_run_starts_with_the_root_the_volume_and_an_uncached_source(api, compi
     assert "kubernetes" in run["pipeline_spec"]["platform_spec"]["platforms"]
     root = run["pipeline_spec"]["pipeline_spec"]["root"]
     assert root["inputDefinitions"]["parameters"]["data"]["defaultValue"] == "/data/a"
-    assert root["dag"]["tasks"]["ImageExampleGen"]["cachingOptions"] == {}
+    assert root["dag"]["tasks"]["ImageExampleGen-Fingerprint"]["cachingOptions"] == {}
     assert root["dag"]["tasks"]["Trainer"]["cachingOptions"] == {"enableCache": True}
 
 

@@ -1,0 +1,47 @@
+"""The step that tells the cluster's cache what has changed, in this process."""
+
+import importlib.metadata
+import shutil
+
+import pytest
+
+from shardsmith.pipelines.kubeflow import fingerprint
+
+
+@pytest.fixture
+def take(tmp_path, monkeypatch):
+    (tmp_path / "app").mkdir()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "app"))
+    # Only the packages in this folder count, since reading all of them takes a while.
+    distributions = importlib.metadata.distributions
+    monkeypatch.setattr(
+        "importlib.metadata.distributions", lambda: distributions(path=[str(tmp_path / "site")])
+    )
+
+    def run(data):
+        files = [f"--{name}={tmp_path}/outputs/{name}" for name in ("fingerprint", "started")]
+        monkeypatch.setattr("sys.argv", ["step", f"--input_base={data}", "--options={}", *files])
+        fingerprint.main()
+        return (tmp_path / "outputs/fingerprint").read_text()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "changed", ["data/classes.txt", "app/models/own.py", "site/own-1.dist-info/RECORD"]
+)
+def test_it_changes_with_the_data_and_with_the_images_code(take, streets, tmp_path, changed):
+    data = shutil.copytree(streets, tmp_path / "data")
+    (tmp_path / changed).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / changed).write_text("sky\nroad\ncar\n")
+    first = take(data)
+    (tmp_path / "app/notes.txt").write_text("no code")
+    assert take(data) == first
+    (tmp_path / changed).write_text("sky\nroad\nbus\n")
+    assert take(data) != first
+
+
+def test_missing_data_is_explained_without_a_traceback(take, tmp_path):
+    with pytest.raises(SystemExit, match=r"Error: .*nothing"):
+        take(tmp_path / "nothing")
+    assert not (tmp_path / "outputs").exists()
