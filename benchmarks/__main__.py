@@ -178,6 +178,15 @@ def buckets(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
     yield speed(work, "no delay", slow["seconds"], near["seconds"])
 
 
+def launcher(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
+    count = round(200_000 * options.scale)
+    bench.call("launcher.make_files", count)
+    (found,) = bench.race(("launcher.convert",))
+    held, micros = found["bytes"] / count, 1e6 * found["listing seconds"] / count
+    work = f"The launcher's memory for each of {count:,} files (listed in {micros:.0f} µs each)"
+    yield work, "a kilobyte", f"{held:,.0f} B", "1,000 B", held / 1000
+
+
 def quality(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
     """Once each, since the score is seeded and the runs are long."""
     for name, goal in GOALS.items() if options.real_data else ():
@@ -195,7 +204,8 @@ def quality(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
 
 
 def main() -> None:
-    every = pipeline, large, rows, photos, listing, startup, predicting, reading, buckets, quality
+    every = [pipeline, large, rows, photos, listing, startup, predicting, reading, buckets]
+    every += [launcher, quality]
     groups = {group.__name__: group for group in every}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--pairs", help="a dataset with masks; generated if left out")

@@ -90,7 +90,8 @@ def run_in(folder: Path, settings: Settings, say: Listener, on_start: Listener) 
     """`run_local`, within `holding_folder`."""
     for earlier in ("summary.json", "report.html"):
         (folder / earlier).unlink(missing_ok=True)
-    Runner(settings.beam_args, cluster=settings.cluster).check(folder, settings.data or folder)
+    runner = Runner(settings.beam_args, cluster=settings.cluster)
+    runner.check(folder, settings.data or folder, functions=[settings.pixel_fn, settings.dataset])
     if settings.cluster:
         say(
             f"The passes over the images run on {settings.cluster}. TFT's analyzers, training and "

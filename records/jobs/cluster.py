@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib.metadata
 import importlib.util
+import pickle
 import re
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
 _RUNNER = "--runner=apache_beam.runners.dask.dask_runner.DaskRunner"
 _ADDRESS = "--dask_client_address="
 _CONNECT_SECONDS, _WORKER_SECONDS = 5, 10
+# On a worker, the users' modules as they were when it imported them.
+_imported: dict[str, bytes | None] = {}
 
 
 def cluster_args(address: str | None) -> list[str]:
@@ -59,17 +64,17 @@ class Cluster:
         found = (flag.removeprefix(_ADDRESS) for flag in self.flags if flag.startswith(_ADDRESS))
         return next(found, None)
 
-    def check(self, uris: Iterable[str]) -> None:
-        """Raises unless there are workers, each with this release and a view of all `uris`.
+    def check(self, uris: Iterable[str], modules: Collection[str] = ()) -> None:
+        """Raises unless there are workers, each with this release, `modules` and a view of `uris`.
 
-        No question is asked twice. A place that is not there is left for its reader to report.
+        No question is asked twice. What this machine lacks too is left for its user to report.
         """
         if importlib.util.find_spec("distributed") is None:
             raise ShardsmithError("A Dask cluster needs shardsmith's [dask] extra; install it.")
         if self.address is None:
             return
         new = [uri for uri in dict.fromkeys(uris) if uri not in self._seen and storage.exists(uri)]
-        if self._has_our_release and not new:
+        if self._has_our_release and not new and not modules:
             return
         import distributed
 
@@ -82,6 +87,8 @@ class Cluster:
                 self._has_our_release = True
             _check_view(client, new)
             self._seen.update(new)
+            for module in modules:
+                _check_module(client, module)
 
     def _check_workers(self, client: Client) -> None:
         with contextlib.suppress(TimeoutError):
@@ -105,6 +112,7 @@ class Cluster:
     def each(self, function: Callable[[int], None], count: int) -> None:
         """Calls `function(0)` to `function(count - 1)` on the workers, each as one Dask task."""
         import apache_beam as beam
+        import cloudpickle
 
         own = [flag for flag in self.flags if not flag.startswith("--runner")]
         if not any(
@@ -112,7 +120,8 @@ class Cluster:
         ):
             own.append("--dask_partition_size=1")
         pipeline = beam.Pipeline(argv=[_RUNNER, *own])
-        _ = pipeline | beam.Create(range(count), reshuffle=False) | beam.Map(function)
+        call = beam.Map(functools.partial(_call, cloudpickle.dumps(function)))
+        _ = pipeline | beam.Create(range(count), reshuffle=False) | call
         with self._explained():
             result: Any = pipeline.run()
             with result.client:  # Beam leaves it open
@@ -138,6 +147,14 @@ class Cluster:
             ) from error
 
 
+def _call(pickled: bytes, index: int) -> None:
+    """Dask unpacks a task on the scheduler too, which would stand still to import TensorFlow."""
+    try:
+        pickle.loads(pickled)(index)
+    except OSError as error:  # which the launcher would take for a lost scheduler
+        raise ShardsmithError(f"On a worker: {error}") from None
+
+
 def _check_view(client: Client, uris: list[str]) -> None:
     for worker, unseen in client.run(_first_unseen, uris).items():
         if unseen:
@@ -155,3 +172,29 @@ def _first_unseen(uris: list[str]) -> str | None:
         except (ShardsmithError, OSError) as error:
             return f"{uri} ({error})"
     return None
+
+
+def _check_module(client: Client, module: str) -> None:
+    if (own := _source_on_disk(module)) is None:
+        return
+    for worker, source in client.run(_source_in_use, module).items():
+        if source != own:
+            found = "no" if source is None else "another version of the"
+            raise ShardsmithError(
+                f"The worker at {worker} has {found} module {module!r}. Install this machine's "
+                "there, or put it on the workers' PYTHONPATH, and start them again."
+            )
+
+
+def _source_on_disk(module: str) -> bytes | None:
+    with contextlib.suppress(ImportError, ValueError, OSError):
+        if (spec := importlib.util.find_spec(module)) and spec.origin:
+            return storage.read_bytes(spec.origin)
+    return None
+
+
+def _source_in_use(module: str) -> bytes | None:
+    """A worker outlives a run, and goes on with the code that it imported for an earlier one."""
+    if module not in sys.modules or module not in _imported:
+        _imported[module] = _source_on_disk(module)
+    return _imported[module]

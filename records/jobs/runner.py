@@ -38,10 +38,11 @@ class Runner:
         self._cluster = Cluster(tuple(for_dask)) if for_dask else None
         self._make_pipeline = make_pipeline
 
-    def check(self, *uris: storage.Uri) -> None:
-        """Raises if a cluster cannot be used, or if one of its workers cannot see these places."""
+    def check(self, *uris: storage.Uri, functions: Iterable[str | None] = ()) -> None:
+        """Raises if a cluster cannot be used, or a worker lacks these places or dotted paths."""
         if self._cluster:
-            self._cluster.check(map(storage.absolute, uris))
+            modules = [re.sub(r":.*|\.\w+$", "", path) for path in functions if path]
+            self._cluster.check(map(storage.absolute, uris), modules)
 
     def pipeline(self) -> beam.Pipeline:
         """A new, empty pipeline, which runs at the end of its `with` block."""

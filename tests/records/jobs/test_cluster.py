@@ -1,11 +1,13 @@
 """Conversion on a real Dask scheduler, with workers in processes of their own."""
 
+import distributed
 import pytest
 
 from shardsmith import records
 from shardsmith.records import ShardsmithError
 from shardsmith.records.jobs import cluster
 from shardsmith.records.jobs.cluster import split_beam_args
+from shardsmith.records.jobs.mapping import map_shards
 from shardsmith.records.jobs.runner import Runner
 from shardsmith.records.store import storage
 
@@ -87,3 +89,32 @@ def test_a_cluster_that_cannot_do_the_work_is_refused(dask, root, tmp_path, monk
     make(tmp_path, {"old/shardsmith-0.1.0.dist-info/METADATA": "Name: shardsmith\nVersion: 0.1.0"})
     dask.add_worker("older", PYTHONPATH=tmp_path / "old")
     assert "has Shardsmith 0.1.0, and this machine has" in refusal()
+
+
+@pytest.mark.slow
+def test_a_worker_without_ones_module_or_with_an_earlier_one_is_refused(
+    dask, tmp_path, monkeypatch
+):
+    def check():
+        Runner(cluster=dask.address).check(functions=["own_code.change", None])
+
+    make(tmp_path, {"code/own_code.py": "def change(image): return image"})
+    monkeypatch.syspath_prepend(tmp_path / "code")
+    (tmp_path / "theirs").mkdir()
+    dask.add_worker("only", PYTHONPATH=tmp_path / "theirs")
+    with pytest.raises(ShardsmithError, match="has no module 'own_code'"):
+        check()
+    make(tmp_path, {"theirs/own_code.py": "def change(image): return image"})
+    check()
+    with distributed.Client(dask.address) as client:
+        client.run(exec, "import own_code")
+    make(tmp_path, dict.fromkeys(["code/own_code.py", "theirs/own_code.py"], "change = abs"))
+    with pytest.raises(ShardsmithError, match="has another version of the module 'own_code'"):
+        check()
+
+
+@pytest.mark.slow
+def test_a_worker_that_may_only_read_is_not_taken_for_a_lost_scheduler(dask, seaweedfs, s3_bucket):
+    dask.add_worker("reader", **seaweedfs.environment("reader"))
+    with pytest.raises(ShardsmithError, match=f"^On a worker: Cannot use {s3_bucket}/.* Denied"):
+        map_shards(list, {"all": ["job"]}, Runner(cluster=dask.address), scratch=s3_bucket)
