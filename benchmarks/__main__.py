@@ -199,8 +199,12 @@ def quality(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
             f"{goal.target}",
             score / goal.target,
         )
-        yield speed(f"{work}, the whole run", "five minutes", found["seconds"], 300)
+        minutes = 35 if options.fine_tune else 5
+        yield speed(f"{work}, the whole run", f"{minutes} minutes", found["seconds"], 60 * minutes)
         yield memory(work, "the ceiling", found["GB"], 3)
+        if not options.fine_tune:
+            tenfold = bench.call("quality.train", options.real_data, name, False, 10)
+            yield memory(f"{work}, ten times the images", "once", tenfold["GB"], found["GB"])
 
 
 def main() -> None:

@@ -30,12 +30,14 @@ GOALS = {
 }
 
 
-def train(work: Path, real_data: str, name: str, fine_tune: bool = False) -> Figures:
+def train(work: Path, real_data: str, name: str, fine_tune: bool, copies: int = 1) -> Figures:
     """The "score" of the served model on the eval split, and the whole command's "seconds"."""
     goal, data, output = GOALS[name], Path(real_data, name), work / f"quality-{name}"
     shutil.rmtree(output, ignore_errors=True)
     if name == "photos":
         data = _first_two_classes(data, work / "two-classes")
+    if copies > 1:
+        data = _repeated(data, work / f"repeated-{name}", copies)
     command = [sys.executable, "-m", "shardsmith.cli", "run", "--data", data, "--output", output]
     command += ["--backbone", BACKBONE, *goal.options.split()]
     command += ["--fine-tune-steps", str(goal.fine_tune_steps if fine_tune else 0)]
@@ -49,4 +51,18 @@ def train(work: Path, real_data: str, name: str, fine_tune: bool = False) -> Fig
 def _first_two_classes(photos: Path, folder: Path) -> Path:
     for one in sorted(filter(Path.is_dir, photos.iterdir()))[:2]:
         shutil.copytree(one, folder / one.name, dirs_exist_ok=True)
+    return folder
+
+
+def _repeated(data: Path, folder: Path, copies: int) -> Path:
+    """Every file under several names, which the lists of a split's images follow."""
+    for file in filter(Path.is_file, data.rglob("*")):
+        place = folder / file.relative_to(data)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        if file.suffix == ".txt":
+            names = file.read_text().split()
+            place.write_text("".join(f"{n}-{name}\n" for n in range(copies) for name in names))
+        else:
+            for n in range(copies):
+                shutil.copyfile(file, place.with_name(f"{n}-{file.name}"))
     return folder
