@@ -27,8 +27,8 @@ from ..records.jobs.allocator import keep_freed_memory
 from ..records.store import storage
 from .training_options import TrainingOptions
 
-# Pretrained weights are spoilt at the rate at which a new head learns.
-_FINE_TUNING_RATE = 1e-4
+# The share of its size by which a step may move a tensor. At 1e-3 a short run spoils ResNet-18.
+_FINE_TUNING_RATE = 3e-4
 # The feature cache shuffles, so reading for it needs only a few records in memory.
 _FEW = 64
 
@@ -96,7 +96,7 @@ class Training:
             unfreeze(backbone)
             rate = _FINE_TUNING_RATE * chosen.learning_rate / usual.learning_rate
             log_dir = storage.join(self.args.model_run_dir, "fine_tuning")
-            fitter = Fitter(model, self.task, rate, steps, log_dir, warmup=0.1)
+            fitter = Fitter(model, self.task, rate, steps, log_dir, pretrained=True)
             fitter.fit(self._endless(model), steps)
         return model
 

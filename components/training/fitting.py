@@ -12,15 +12,17 @@ from ...records.errors import ShardsmithError, option
 from ..tasks import Task
 
 _LOGGED_POINTS = 10
+_WARMUP_DIVISOR = 10
 
 
 class Fitter:
-    """Trains `model` for `task` with Adam, at a rate that falls to zero over `steps`.
+    """Trains `model` for `task`, at a rate that falls to zero over `steps`.
 
     Args:
         logits: Whether the model's outputs are logits.
         log_dir: Where TensorBoard's files go.
-        warmup: The share of the steps in which the rate first rises from zero.
+        pretrained: Whether the weights are worth keeping. The rate then first rises from zero, and
+            is a share of each tensor's own size, which differs tenfold between backbones.
     """
 
     def __init__(
@@ -32,9 +34,9 @@ class Fitter:
         log_dir: str,
         *,
         logits: bool = True,
-        warmup: float = 0,
+        pretrained: bool = False,
     ) -> None:
-        rising = int(steps * warmup)
+        rising = steps // _WARMUP_DIVISOR if pretrained else 0
         schedule = keras.optimizers.schedules.CosineDecay(
             0.0 if rising else learning_rate,
             steps - rising,
@@ -44,7 +46,7 @@ class Fitter:
         # Keras would give each output of a dict its own loss.
         self._model = _Joined(model) if isinstance(task.output_shapes((1, 1), 0), dict) else model
         self._model.compile(
-            optimizer=keras.optimizers.Adam(schedule),
+            optimizer=(keras.optimizers.Lamb if pretrained else keras.optimizers.Adam)(schedule),
             loss=task.loss(logits),
             weighted_metrics=task.progress(),
         )

@@ -25,7 +25,7 @@ def plain_pixels(data: bytes) -> np.ndarray | None:
     if rows is None:
         return None
     # libpng inflates slowly, and heeds optional chunks. It gets the bare rows, only to unfilter.
-    stream = imagecodecs.deflate_encode(rows, 0)
+    stream = bytes(imagecodecs.deflate_encode(rows, 0))
     file = b"".join([data[:_HEADER_END], *_chunk(b"IDAT", stream), *_chunk(b"IEND", b"")])
     return np.atleast_3d(imagecodecs.png_decode(file))
 
