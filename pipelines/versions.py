@@ -27,7 +27,8 @@ def fingerprint(model_dir: str) -> str | None:
 def find_baseline(serving_dir: str, model_dir: str) -> str | None:
     """The newest version that is not the model in `model_dir`, which a repeated run has pushed."""
     own = fingerprint(model_dir)
-    return next((v for v in versions(serving_dir) if not own or fingerprint(v) != own), None)
+    whole = filter(_is_whole, versions(serving_dir))
+    return next((folder for folder in whole if not own or fingerprint(folder) != own), None)
 
 
 def publish(model_dir: str, serving_dir: str, version: int) -> str:
@@ -55,7 +56,12 @@ def publish(model_dir: str, serving_dir: str, version: int) -> str:
 
 def _is_whole_copy(folder: str, model_dir: str) -> bool:
     own = fingerprint(model_dir)
-    return bool(own) and fingerprint(folder) == own and storage.exists(storage.join(folder, _GRAPH))
+    return bool(own) and fingerprint(folder) == own and _is_whole(folder)
+
+
+def _is_whole(folder: str) -> bool:
+    """A push to a bucket that was killed leaves a version without its graph."""
+    return storage.exists(storage.join(folder, _GRAPH))
 
 
 def _copy(model_dir: str, target: str) -> None:

@@ -17,6 +17,8 @@ Spec = dict[str, Any]
 REPORT = "Report"
 # Kubeflow's interface draws only its own types, which TFX's compiler cannot write.
 _REPORT_TYPES = {"report": "system.HTML", "summary": "system.Metrics"}
+_ALWAYS = {"ExampleValidator", "ImageTransform", "Trainer", "SkewValidator", "Judge", "Pusher"}
+_SOMETIMES = {"ImageExampleGen", "DatasetExampleGen", "GateCheck", "StatisticsGen", "Evaluator"}
 
 
 def task_of(spec: Spec, step: str) -> Spec:
@@ -35,9 +37,11 @@ def container_of(spec: Spec, step: str) -> Spec | None:
     return executors[component_of(spec, step)["executorLabel"]].get("container")
 
 
-def gets_report(pipeline: tfx.dsl.Pipeline) -> bool:
-    """Only the ready-made pipeline does."""
-    return any(isinstance(step, Judge) for step in pipeline.components)
+def reported_steps(pipeline: tfx.dsl.Pipeline) -> list[str]:
+    """The ready-made pipeline's steps, or no steps if this is another pipeline."""
+    steps = [step.id for step in pipeline.components if step.id in _ALWAYS | _SOMETIMES]
+    is_judged = any(isinstance(step, Judge) for step in pipeline.components)
+    return steps if is_judged and _ALWAYS.issubset(steps) else []
 
 
 def add_report(spec: Spec, steps: list[str], image: str, target: str) -> None:
@@ -76,6 +80,7 @@ def add_fingerprint(spec: Spec, source: str, *, has_report: bool) -> str:
         "image": original["image"],
         "command": ["python", "-m", f"{__package__}.fingerprint"],
         "args": [
+            f"--root={spec.get('defaultPipelineRoot', '')}",
             *(f"--{key}={{{{$.inputs.parameters['{key}']}}}}" for key in inputs),
             *(f"--{key}={{{{$.outputs.parameters['{key}'].output_file}}}}" for key in outputs),
         ],

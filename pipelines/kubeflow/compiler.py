@@ -22,7 +22,7 @@ from .added_steps import (
     add_report,
     component_of,
     container_of,
-    gets_report,
+    reported_steps,
     task_of,
 )
 from .refusals import check_pipeline
@@ -88,8 +88,8 @@ def compile_pipeline(
     if pipeline.pipeline_info.pipeline_root:
         spec["defaultPipelineRoot"] = pipeline.pipeline_info.pipeline_root
     steps = [step.id for step in pipeline.components if step.id in spec["root"]["dag"]["tasks"]]
-    if gets_report(pipeline):
-        add_report(spec, steps, image, target)
+    if reported := reported_steps(pipeline):
+        add_report(spec, reported, image, target)
         steps.append(REPORT)
     resources = resources_by_step(
         steps, cpu or {}, memory or {}, gpus or {}, gpu_type or _GPU_TYPES[target]
@@ -119,7 +119,8 @@ def _account_for_files(spec: Spec, pipeline: tfx.dsl.Pipeline) -> list[str]:
             continue
         names.append(step.id)
         if isinstance(step, ImageExampleGen) and pipeline.enable_cache:
-            names.append(add_fingerprint(spec, step.id, has_report=gets_report(pipeline)))
+            has_report = step.id in reported_steps(pipeline)
+            names.append(add_fingerprint(spec, step.id, has_report=has_report))
         else:
             task_of(spec, step.id)["cachingOptions"] = {"enableCache": False}
     return names

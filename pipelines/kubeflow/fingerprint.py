@@ -1,6 +1,6 @@
 """The command of the step before ImageExampleGen: it tells the cluster's cache what has changed.
 
-That cache sees parameters and the image's name, but neither files nor what the image holds.
+That cache sees parameters and the image's name, but not the files, the image's code or the root.
 """
 
 from __future__ import annotations
@@ -24,6 +24,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     for name in ("--input_base", "--options", "--fingerprint", "--started"):
         parser.add_argument(name, required=True)
+    parser.add_argument(
+        "--root", default="", help="cached artifacts lie under the one of their run"
+    )
     arguments, started = parser.parse_args(), time.time()
     try:
         with spelling_flags():
@@ -32,7 +35,7 @@ def main() -> None:
             print(*source.describe(), sep="\n")
     except (ShardsmithError, OSError) as error:
         sys.exit(f"Error: {error}")
-    fingerprint = f"data {source.fingerprint()}, code {_code_fingerprint()}"
+    fingerprint = f"data {source.fingerprint()}, code {_code_fingerprint()}, root {arguments.root}"
     for path, value in [(arguments.fingerprint, fingerprint), (arguments.started, str(started))]:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_text(value)

@@ -19,13 +19,23 @@ _CGROUP = Path("/sys/fs/cgroup")
 
 def usable_cores() -> int:
     """The cores that this process may run on, or fewer if its container has a CPU quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         with suppress(OSError, ValueError):  # no such files, or the quota is "max"
             quota, period = " ".join((_CGROUP / name).read_text() for name in names).split()
             if int(quota) > 0:
-                return min(cores or 1, math.ceil(int(quota) / int(period)))
-    return cores or 1
+                return min(_visible_cores(), math.ceil(int(quota) / int(period)))
+    return _visible_cores()
+
+
+def follow_cpu_quota() -> None:
+    """Sizes TensorFlow's pools, which would count the host's cores. Call it before any op runs."""
+    if (cores := usable_cores()) < _visible_cores():
+        for name in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
+            os.environ.setdefault(name, str(cores))
+
+
+def _visible_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_threads(

@@ -210,6 +210,16 @@ def test_steps_that_differ_only_in_their_outputs_have_different_containers(tmp_p
     assert "Report" not in run.spec.root.dag.tasks
 
 
+def test_a_pipeline_that_lacks_a_step_of_the_report_gets_none(tmp_path):
+    pipeline = create_pipeline(Settings(data="/data"), pipeline_root="s3://b/root")
+    (pusher,) = (step for step in pipeline.components if step.id == "Pusher")
+    pusher.with_id("Publisher")
+    compile_pipeline(pipeline, tmp_path / "p.yaml", image="ours:1")
+    run = Kubeflow(tmp_path / "p.yaml", tmp_path)
+    assert set(run.spec.root.dag.tasks) == STEPS - {"Pusher", "Report"} | {"Publisher"}
+    assert "--root=s3://b/root" in run.container("ImageExampleGen-Fingerprint").args
+
+
 def test_a_pipeline_without_a_cache_gets_no_fingerprint(tmp_path):
     pipeline = tfx.dsl.Pipeline("own", "s3://b/root?region=eu", components=[ImageExampleGen("/a")])
     compile_pipeline(pipeline, tmp_path / "p.yaml", image="ours:1")

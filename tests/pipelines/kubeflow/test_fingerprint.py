@@ -18,9 +18,10 @@ def take(tmp_path, monkeypatch):
         "importlib.metadata.distributions", lambda: distributions(path=[str(tmp_path / "site")])
     )
 
-    def run(data):
+    def run(data, *flags):
         files = [f"--{name}={tmp_path}/outputs/{name}" for name in ("fingerprint", "started")]
-        monkeypatch.setattr("sys.argv", ["step", f"--input_base={data}", "--options={}", *files])
+        given = [f"--input_base={data}", "--options={}", *flags]
+        monkeypatch.setattr("sys.argv", ["step", *given, *files])
         fingerprint.main()
         return (tmp_path / "outputs/fingerprint").read_text()
 
@@ -39,6 +40,10 @@ def test_it_changes_with_the_data_and_with_the_images_code(take, streets, tmp_pa
     assert take(data) == first
     (tmp_path / changed).write_text("sky\nroad\nbus\n")
     assert take(data) != first
+
+
+def test_it_changes_with_the_pipeline_root(take, streets):
+    assert take(streets, "--root=s3://old/root") != take(streets, "--root=s3://new/root")
 
 
 def test_missing_data_is_explained_without_a_traceback(take, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 from tfx.types import standard_artifacts
 
 from shardsmith.pipelines.pusher import Executor
+from shardsmith.pipelines.versions import find_baseline
 from shardsmith.records.errors import ShardsmithError
 from shardsmith.records.store import storage
 
@@ -54,6 +55,13 @@ def test_the_newest_version_is_not_pushed_again_unless_it_is_half_there(push, tm
     second = push(tmp_path / "serving")
     storage.write_bytes(tmp_path / "model/Format-Serving/fingerprint.pb", b"two")
     assert len({first, second, push(tmp_path / "serving")}) == 3
+
+
+def test_a_half_pushed_version_is_no_baseline(push, tmp_path):
+    whole, half = push(tmp_path / "serving"), push(tmp_path / "serving")
+    assert find_baseline(str(tmp_path / "serving"), str(tmp_path / "new")) == half
+    storage.remove(f"{half}/saved_model.pb")
+    assert find_baseline(str(tmp_path / "serving"), str(tmp_path / "new")) == whole
 
 
 def test_an_unblessed_model_stays(push, tmp_path):

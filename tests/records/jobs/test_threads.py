@@ -22,3 +22,7 @@ def test_threads_follow_the_containers_quota(tmp_path, monkeypatch, files, cores
     monkeypatch.setattr(threads, "_CGROUP", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     assert threads.usable_cores() == cores
+    monkeypatch.setattr(os, "environ", {"TF_NUM_INTEROP_THREADS": "own"})
+    threads.follow_cpu_quota()
+    assert os.environ.pop("TF_NUM_INTEROP_THREADS") == "own"
+    assert os.environ == ({"TF_NUM_INTRAOP_THREADS": str(cores)} if cores < 64 else {})
