@@ -70,6 +70,12 @@ def pipeline(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
     )
     sizes = (f"{ours['MB']:,.0f} MB", f"{stock['MB']:,.0f} MB", ours["MB"] / stock["MB"])
     yield "Stored size", "stock float32, uncompressed", *sizes
+    bench.call("pipeline.ours", "tenth", "exact", "float32")
+    ours, floats = bench.race(
+        *(("pipeline.read_batches", name, 30) for name in ("ours-tenth", "float32-tenth"))
+    )
+    work = "`model_inputs` from uint8, a tenth of the data"
+    yield rate(work, "our own float32", ours["images/s"], floats["images/s"])
 
     found, peer = bench.call("serving.latency"), "the bare network, one decode and one resize"
     figures = (

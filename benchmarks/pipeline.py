@@ -24,17 +24,17 @@ from shardsmith.pipelines import beam_args
 
 from .harness import Figures, timed
 
-SIZE, BATCH, PASSES = (128, 128), 32, 3
+SIZE, BATCH = (128, 128), 32
 RAW_SPEC = {name: tf.io.FixedLenFeature([], tf.string) for name in ("id", "image", "mask")}
 
 
-def ours(work: Path, data: str, decode: Any = "exact") -> Figures:
-    root = _emptied(work / f"ours-{data}")
+def ours(work: Path, data: str, decode: Any = "exact", store: Any = "uint8") -> Figures:
+    root = _emptied(work / f"{'ours' if store == 'uint8' else store}-{data}")
     with timed() as figures:
         source = ImageExampleGen(work / data)
         statistics = ImageStatistics(**source.outputs)
         recipe = Recipe(SIZE, decode=decode)
-        transform = ImageTransform(**source.outputs, recipe=recipe, store="uint8")
+        transform = ImageTransform(**source.outputs, recipe=recipe, store=store)
         steps = _run(root, [source, statistics, transform])
     return figures | steps
 
@@ -88,9 +88,9 @@ def preprocessing_fn(inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     return {"id": inputs["id"], "image": normalized, "mask": tf.cast(masks, tf.int64)}
 
 
-def read_batches(work: Path, contestant: str) -> Figures:
+def read_batches(work: Path, contestant: str, passes: int = 3) -> Figures:
     with timed() as figures:
-        count = sum(len(batch["id"]) for batch in _batches(work, contestant).repeat(PASSES))
+        count = sum(len(batch["id"]) for batch in _batches(work, contestant).repeat(passes))
     files = _only(work / contestant, "transformed_examples").glob("Split-train/*")
     records = tf.data.TFRecordDataset([*map(str, files)], "GZIP" if contestant == "stock" else "")
     size = sum(map(len, records.as_numpy_iterator()))
