@@ -15,7 +15,7 @@ BACKBONE = "hf://timm/resnet18.a1_in1k"
 
 
 class Goal(NamedTuple):
-    """A dataset's options, its target, and the fine-tuning steps of half an hour on two cores."""
+    """A dataset's options, its target, and fine-tuning steps for up to half an hour on two cores."""
 
     options: str
     metric: str
@@ -24,9 +24,9 @@ class Goal(NamedTuple):
 
 
 GOALS = {
-    "photos": Goal("--size 224", "accuracy", 0.92, 1200),
-    "camvid": Goal("--ignore-id 11 --size 192x256 --steps 600", "mean_iou", 0.57, 1200),
-    "bccd": Goal("--size 320 --fit pad --steps 400", "ap50", 0.85, 600),
+    "photos": Goal("--size 224", "accuracy", 0.92, 600),
+    "camvid": Goal("--ignore-id 11 --size 192x256 --steps 600", "mean_iou", 0.57, 900),
+    "bccd": Goal("--size 320 --fit pad --steps 400", "ap50", 0.85, 220),
 }
 
 
