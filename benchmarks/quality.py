@@ -15,7 +15,7 @@ BACKBONE = "hf://timm/resnet18.a1_in1k"
 
 
 class Goal(NamedTuple):
-    """A dataset's options, its target, and fine-tuning steps for up to half an hour on two cores."""
+    """A dataset's options, its target, and up to half an hour of fine-tuning steps."""
 
     options: str
     metric: str
