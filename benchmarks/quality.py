@@ -15,7 +15,7 @@ BACKBONE = "hf://timm/resnet18.a1_in1k"
 
 
 class Goal(NamedTuple):
-    """A dataset's options, its target, and up to half an hour of fine-tuning steps."""
+    """A dataset's options, its target, and about half an hour of fine-tuning steps."""
 
     options: str
     metric: str
@@ -25,8 +25,8 @@ class Goal(NamedTuple):
 
 GOALS = {
     "photos": Goal("--size 224", "accuracy", 0.92, 600),
-    "camvid": Goal("--ignore-id 11 --size 192x256 --steps 600", "mean_iou", 0.57, 900),
-    "bccd": Goal("--size 320 --fit pad --steps 400", "ap50", 0.85, 220),
+    "camvid": Goal("--ignore-id 11 --size 192x256 --steps 600", "mean_iou", 0.57, 720),
+    "bccd": Goal("--size 320 --fit pad --steps 400", "ap50", 0.85, 480),
 }
 
 
