@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import argparse
 import os
+import statistics
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from .harness import Bench
-from .quality import GOALS
+from .quality import GOALS, class_pairs
 
 # The work, the peer, our figure, the peer's figure, and their ratio.
 Line = tuple[str, str, str, str, float]
@@ -25,6 +26,10 @@ def rate(work: str, peer: str, ours: float, theirs: float) -> Line:
 
 def memory(work: str, peer: str, ours: float, theirs: float) -> Line:
     return f"Peak memory, {work}", peer, f"{ours:.2f} GB", f"{theirs:.2f} GB", ours / theirs
+
+
+def score(work: str, ours: float, target: float) -> Line:
+    return work, "the target", f"{ours:.3f}", f"{target}", ours / target
 
 
 def pipeline(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
@@ -197,14 +202,18 @@ def quality(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
     """Once each, since the score is seeded and the runs are long."""
     for name, goal in GOALS.items() if options.real_data else ():
         found = bench.call("quality.train", options.real_data, name, options.fine_tune)
-        work, score = f"{name} on ResNet-18", found["score"]
-        yield (
-            f"{work}, {goal.metric}",
-            "the target",
-            f"{score:.3f}",
-            f"{goal.target}",
-            score / goal.target,
-        )
+        work = f"{name} on ResNet-18"
+        yield score(f"{work}, {goal.metric}", found["score"], goal.target)
+        if name == "photos" and not options.fine_tune:
+            # One pair has too few eval photos: a single answer moves its accuracy by 0.05.
+            others = range(1, len(class_pairs(options.real_data)))
+            runs = [
+                bench.call("quality.train", options.real_data, name, False, 1, n) for n in others
+            ]
+            scores = [run["score"] for run in (found, *runs)]
+            spread = f"{min(scores):.3f} to {max(scores):.3f}"
+            mean = f"{work}, the mean of all {len(scores)} pairs of classes ({spread})"
+            yield score(mean, statistics.mean(scores), goal.target)
         minutes = 35 if options.fine_tune else 5
         yield speed(f"{work}, the whole run", f"{minutes} minutes", found["seconds"], 60 * minutes)
         yield memory(work, "the ceiling", found["GB"], 3)

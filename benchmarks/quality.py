@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import shutil
 import subprocess
@@ -30,12 +31,23 @@ GOALS = {
 }
 
 
-def train(work: Path, real_data: str, name: str, fine_tune: bool, copies: int = 1) -> Figures:
-    """The "score" of the served model on the eval split, and the whole command's "seconds"."""
+def class_pairs(real_data: str) -> list[tuple[str, str]]:
+    """Every two classes of the photos."""
+    folders = filter(Path.is_dir, Path(real_data, "photos").iterdir())
+    return list(itertools.combinations(sorted(folder.name for folder in folders), 2))
+
+
+def train(
+    work: Path, real_data: str, name: str, fine_tune: bool, copies: int = 1, pair: int = 0
+) -> Figures:
+    """The "score" of the served model on the eval split, and the whole command's "seconds".
+
+    Of the photos it takes one `pair` of classes, by its place in `class_pairs`.
+    """
     goal, data, output = GOALS[name], Path(real_data, name), work / f"quality-{name}"
     shutil.rmtree(output, ignore_errors=True)
     if name == "photos":
-        data = _first_two_classes(data, work / "two-classes")
+        data = _only_classes(data, class_pairs(real_data)[pair], work / f"pair-{pair}")
     if copies > 1:
         data = _repeated(data, work / f"repeated-{name}", copies)
     command = [sys.executable, "-m", "shardsmith.cli", "run", "--data", data, "--output", output]
@@ -48,9 +60,9 @@ def train(work: Path, real_data: str, name: str, fine_tune: bool, copies: int = 
     return figures | {"score": summary["metrics"][goal.metric]}
 
 
-def _first_two_classes(photos: Path, folder: Path) -> Path:
-    for one in sorted(filter(Path.is_dir, photos.iterdir()))[:2]:
-        shutil.copytree(one, folder / one.name, dirs_exist_ok=True)
+def _only_classes(photos: Path, names: tuple[str, ...], folder: Path) -> Path:
+    for name in names:
+        shutil.copytree(photos / name, folder / name, dirs_exist_ok=True)
     return folder
 
 
@@ -59,7 +71,7 @@ def _repeated(data: Path, folder: Path, copies: int) -> Path:
     for file in filter(Path.is_file, data.rglob("*")):
         place = folder / file.relative_to(data)
         place.parent.mkdir(parents=True, exist_ok=True)
-        if file.suffix == ".txt":
+        if "ImageSets" in place.parts:
             names = file.read_text().split()
             place.write_text("".join(f"{n}-{name}\n" for n in range(copies) for name in names))
         else:

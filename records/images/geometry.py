@@ -22,19 +22,24 @@ class Window(NamedTuple):
 class Resizing:
     """One image's move: its pixels in `source` land on `target`.
 
-    `whole` says that each window fills its frame, so that boxes stay as they are.
+    `whole` says that each window fills its frame, so that boxes stay as they are. `back` says that
+    it leads to the upright image, which is usually the larger.
     """
 
     source: Window
     target: Window
     whole: bool
+    back: bool = False
 
     def mask(self, ids: tf.Tensor, fill: int) -> tf.Tensor:
         """Class ids `[H, W]` in the new frame, by nearest neighbour; padding is `fill`."""
         part = ids if self.whole else tf.slice(ids, self.source.corner, self.source.extent)
         rows, columns = map(_nearest, tf.unstack(tf.shape(part), 2), tf.unstack(self.target.extent))
-        # What tf.image.resize gives, in a third of its time, since whole rows are copied.
-        resized = tf.gather(tf.gather(part, columns, axis=1), rows)
+        # What tf.image.resize gives, but sooner: columns are picked where there are fewer rows.
+        if self.back:
+            resized = tf.gather(tf.gather(part, columns, axis=1), rows)
+        else:
+            resized = tf.gather(tf.gather(part, rows), columns, axis=1)
         if self.whole:
             return resized
         return tf.squeeze(_placed(tf.expand_dims(resized, -1), self.target, fill), -1)
@@ -54,7 +59,7 @@ class Resizing:
 
     def reversed(self) -> Resizing:
         """The move back, from the resized image to the upright one."""
-        return Resizing(self.target, self.source, self.whole)
+        return Resizing(self.target, self.source, self.whole, not self.back)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
-"""Checks and decodes plain PNGs, several times as fast as TensorFlow and Pillow do.
+"""Checks, decodes and writes plain PNGs, several times as fast as TensorFlow and Pillow do.
 
 A plain PNG is whole, has 8 or 16 bits a channel, and has no palette or interlacing. Every other
 file, damaged or not, is for the graph's decoder to judge.
 """
 
 import struct
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -25,9 +26,26 @@ def plain_pixels(data: bytes) -> np.ndarray | None:
     if rows is None:
         return None
     # libpng inflates slowly, and heeds optional chunks. It gets the bare rows, only to unfilter.
-    stream = bytes(imagecodecs.deflate_encode(rows, 0))
-    file = b"".join([data[:_HEADER_END], *_chunk(b"IDAT", stream), *_chunk(b"IEND", b"")])
-    return np.atleast_3d(imagecodecs.png_decode(file))
+    return np.atleast_3d(imagecodecs.png_decode(_file(data[:_HEADER_END], rows, level=0)))
+
+
+def grey_file(values: np.ndarray) -> bytes:
+    """Uint8 or uint16 `[H, W]` as a PNG whose rows are not filtered.
+
+    Runs of one class id compress well without that, and are then quicker to write and to read.
+    """
+    height, width = values.shape
+    header = struct.pack(">IIBBBBB", width, height, 8 * values.itemsize, 0, 0, 0, 0)
+    rows = np.zeros((height, 1 + width * values.itemsize), np.uint8)
+    rows[:, 1:] = np.ascontiguousarray(values, values.dtype.newbyteorder(">")).view(np.uint8)
+    return _file(b"".join([_SIGNATURE, *_chunk(b"IHDR", header)]), rows.tobytes(), level=1)
+
+
+def _file(start: bytes, rows: bytes, level: int) -> bytes:
+    # Left to itself, the encoder would copy its result once more. The margin is for block headers.
+    room = np.empty(len(rows) + len(rows) // 512 + 64, np.uint8)
+    stream = imagecodecs.deflate_encode(rows, level, out=room)
+    return b"".join([start, *_chunk(b"IDAT", stream), *_chunk(b"IEND", b"")])
 
 
 def _rows(data: bytes) -> bytes | None:
@@ -68,6 +86,6 @@ def _chunks(data: bytes) -> list[tuple[bytes, memoryview]]:
     return chunks
 
 
-def _chunk(name: bytes, body: bytes) -> list[bytes]:
+def _chunk(name: bytes, body: Any) -> list[bytes]:
     checksum = imagecodecs.deflate_crc32(body, imagecodecs.deflate_crc32(name))
     return [struct.pack(">I", len(body)), name, body, struct.pack(">I", checksum)]

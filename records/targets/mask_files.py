@@ -39,11 +39,9 @@ class MaskIds(NamedTuple):
     def of(cls, ids: np.ndarray) -> MaskIds:
         if ids.dtype != np.uint8:
             ids = ids.astype(np.uint16 if ids.max() > 255 else np.uint8)
-        if ids.dtype == np.uint8:
-            counts = PIL.Image.fromarray(ids).histogram()
-        else:
-            counts = np.bincount(ids.ravel()).tolist()
-        return cls(ids, {value: count for value, count in enumerate(counts) if count})
+        counts = _histogram(ids.ravel()) if ids.dtype == np.uint8 else np.bincount(ids.ravel())
+        (values,) = counts.nonzero()
+        return cls(ids, dict(zip(values.tolist(), counts[values].tolist(), strict=True)))
 
     def color_of(self, value: int) -> Color:
         """How a value looks in an image viewer."""
@@ -80,6 +78,13 @@ class MaskIds(NamedTuple):
 
     def encoded(self) -> bytes:
         return self.png or to_png(PIL.Image.fromarray(self.ids))
+
+
+def _histogram(values: np.ndarray) -> np.ndarray:
+    """Counted as four channels: along a run of one id, each count would wait for the one before."""
+    lanes = PIL.Image.frombuffer("RGBA", (len(values) // 4, 1), values, "raw", "RGBA", 0, 1)
+    rest = np.bincount(values[4 * lanes.width :], minlength=256)
+    return np.reshape(lanes.histogram(), (4, 256)).sum(0) + rest
 
 
 def read_mask(data: bytes, check: CheckSize = lambda size: None) -> MaskIds:

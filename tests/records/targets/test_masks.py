@@ -1,9 +1,12 @@
+from collections import Counter
+
 import numpy as np
 import PIL.Image
 import pytest
 
 from shardsmith import records
 from shardsmith.records import ShardsmithError
+from shardsmith.records.targets.mask_files import MaskIds
 
 from ..sources.helpers import converted, encoded, make, noise, paletted, photo, stripes, with_masks
 
@@ -149,3 +152,10 @@ def test_a_mask_must_match_the_upright_photo(root):
     make(root, {"masks/0.png": stripes(0, 1).T, "images/1.jpg": photo(1), "masks/1.png": None})
     with pytest.raises(ShardsmithError, match="20x10 once turned upright"):
         converted(root)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 3), (2, 2), (7, 9), (30, 41)])
+def test_every_pixel_is_counted_once(shape):
+    ids = np.random.default_rng(0).choice(np.uint8([0, 1, 7, 255]), shape)
+    assert MaskIds.of(ids).counts == Counter(ids.ravel().tolist())
+    assert MaskIds.of(ids.T[::-1]).counts == Counter(ids.ravel().tolist())
