@@ -18,7 +18,6 @@ from ...records.features import Feature, Tensor
 from ...records.features.encoding import encode_batch
 from ...records.images.branching import require
 from ...records.images.choices import MeanAndStd
-from ...records.images.png import grey_file
 from ...records.jobs.threads import in_threads
 from ...records.reading.discovery import ShardFile
 from ...records.reading.source import shard_chunks
@@ -94,15 +93,13 @@ def resize_shard(
     """
     pixel_fn = preprocessing.recipe.pixel_fn and user_code.load(preprocessing.recipe.pixel_fn)
     resize, features = _resizer(preprocessing, schema, pixel_fn), pixel_features(preprocessing)
-    masks, total = preprocessing.masks, Moments()
-    measures = is_measured(preprocessing, source.split)
+    measures, total = is_measured(preprocessing, source.split), Moments()
     may_lack_labels = tf.constant(source.split not in _LABELLED_SPLITS)
 
     def work(records: list[bytes]) -> tuple[list[bytes], Moments]:
         try:
             with tf.device("/CPU:0"):
                 batch = resize(tf.constant(records), may_lack_labels)
-                batch |= {key: [*map(grey_file, batch[key].numpy())] for key in masks}
                 encoded = encode_batch(features, batch) if uri else []
         except (tf.errors.InvalidArgumentError, ShardsmithError) as error:
             if len(records) == 1:
@@ -138,18 +135,16 @@ def _resizer(preprocessing: Preprocessing, schema: bytes, _pixel_fn: Any) -> Cal
         schema_pb2.Schema.FromString(schema)
     ).feature_spec
     spec = {name: raw_spec[name] for name in pixel_features(preprocessing) if name in raw_spec}
-    single = [
-        key
-        for key, feature in preprocessing.target_features.items()
-        if not is_list(feature) and key not in preprocessing.masks
-    ]
+    single = [key for key, feature in preprocessing.target_features.items() if not is_list(feature)]
 
     @tf.function(autograph=False)
     def resize(records: tf.Tensor, may_lack_labels: tf.Tensor) -> Tensors:
         raw = tf.io.parse_example(records, spec)
         batch = preprocessing.resize(raw, in_python=True)
         for key in single:
-            if not isinstance(raw[key], tf.Tensor):  # the schema lets it be missing
+            if key in preprocessing.masks:  # even the quickest compression shrinks one tenfold
+                batch[key] = tf.io.encode_png(batch[key][..., tf.newaxis], compression=1)
+            elif not isinstance(raw[key], tf.Tensor):  # the schema lets it be missing
                 is_present = tf.reduce_all(lists(raw[key]).row_lengths() > 0)
                 batch[key] = require(is_present | may_lack_labels, [f"It has no {key}"], batch[key])
         return batch

@@ -22,15 +22,15 @@ def choose(
     A branch may use no tensor but its arguments. Unlike `tf.switch_case`, this keeps the branches
     out of the caller's graph, and does not count a `require` in one as a side effect. TensorFlow
     can then drop whatever a signature does not need, and optimises the rest in half the time.
+    A branch that is a `tf.function` is traced only once, however many graphs use it.
     """
     given, wanted = tf.nest.flatten(arguments), tf.nest.flatten(specs)
+    signature = tf.nest.map_structure(lambda v: tf.TensorSpec(v.shape, v.dtype), tuple(arguments))
 
     def traced(branch: Callable[..., Any]) -> tf.types.experimental.ConcreteFunction:
-        def flat(*values: tf.Tensor) -> list[tf.Tensor]:
-            return tf.nest.flatten(branch(*tf.nest.pack_sequence_as(arguments, values)))
-
-        signature = [tf.TensorSpec(value.shape, value.dtype) for value in given]
-        return tf.function(flat, autograph=False).get_concrete_function(*signature)
+        is_function = isinstance(branch, tf.types.experimental.PolymorphicFunction)
+        function = branch if is_function else tf.function(branch, autograph=False)
+        return function.get_concrete_function(*signature)
 
     with tf.device("CPU:0"):  # a branch runs on one device, and only the CPU decodes
         results = tf.raw_ops.StatelessCase(

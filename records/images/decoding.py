@@ -39,13 +39,13 @@ def decode_scaled(
         in_python: leaves plain PNGs to `png.plain_pixels`, which gives the same pixels in half the
             time. Such a graph cannot be saved.
     """
-    decoders = {
+    decoders: dict[str, Callable[[tf.Tensor], Decoded]] = {
+        "jpeg": functools.partial(_jpeg, shrinkage=shrinkage) if shrinkage else _jpeg,
         "png": _png_in_python if in_python else _png,
         "gif": _gif,
         "bmp": _bmp,
         "webp": _webp,
     }
-    decoders["jpeg"] = functools.partial(_jpeg, shrinkage=shrinkage)
     specs = (tf.TensorSpec([None, None, 3], tf.uint8), headers.SIZE)
     return headers.by_format(data, decoders, specs)
 
@@ -68,7 +68,7 @@ def decode_mask(data: tf.Tensor) -> tf.Tensor:
     return tf.squeeze(ids, -1)
 
 
-def _jpeg(data: tf.Tensor, shrinkage: Callable[[tf.Tensor], tf.Tensor] | None) -> Decoded:
+def _jpeg(data: tf.Tensor, shrinkage: Callable[[tf.Tensor], tf.Tensor] | None = None) -> Decoded:
     stored, orientation = headers.jpeg_size(data), headers.jpeg_orientation(data)
     data, size = within_limit(data, stored), headers.turned(stored, orientation)
     # The accurate DCT is libjpeg's and Pillow's default; TensorFlow's is a grey level off.

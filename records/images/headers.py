@@ -53,12 +53,18 @@ def by_format(
     )
     matches = tf.equal(found, texts)
 
-    def read(name: str, data: tf.Tensor, is_image: tf.Tensor) -> Any:
-        return readers[name](require(is_image, [_NOT_AN_IMAGE], data))
-
     index = tf.argmax(tf.cast(matches, tf.int32), output_type=tf.int32)
-    branches = [functools.partial(read, name) for name in _SIGNATURES]
+    branches = [_branch(readers[name]) for name in _SIGNATURES]
     return choose(index, branches, (data, tf.reduce_any(matches)), specs)
+
+
+@functools.lru_cache(maxsize=32)  # tracing the readers takes a second, and most never change
+def _branch(reader: Callable[[tf.Tensor], Any]) -> Callable[..., Any]:
+    @tf.function(autograph=False)
+    def read(data: tf.Tensor, is_image: tf.Tensor) -> Any:
+        return reader(require(is_image, [_NOT_AN_IMAGE], data))
+
+    return read
 
 
 def within_limit(data: tf.Tensor, size: tf.Tensor) -> tf.Tensor:

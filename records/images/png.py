@@ -1,4 +1,4 @@
-"""Checks, decodes and writes plain PNGs, several times as fast as TensorFlow and Pillow do.
+"""Checks and decodes plain PNGs, several times as fast as TensorFlow and Pillow do.
 
 A plain PNG is whole, has 8 or 16 bits a channel, and has no palette or interlacing. Every other
 file, damaged or not, is for the graph's decoder to judge.
@@ -26,26 +26,10 @@ def plain_pixels(data: bytes) -> np.ndarray | None:
     if rows is None:
         return None
     # libpng inflates slowly, and heeds optional chunks. It gets the bare rows, only to unfilter.
-    return np.atleast_3d(imagecodecs.png_decode(_file(data[:_HEADER_END], rows, level=0)))
-
-
-def grey_file(values: np.ndarray) -> bytes:
-    """Uint8 or uint16 `[H, W]` as a PNG whose rows are not filtered.
-
-    Runs of one class id compress well without that, and are then quicker to write and to read.
-    """
-    height, width = values.shape
-    header = struct.pack(">IIBBBBB", width, height, 8 * values.itemsize, 0, 0, 0, 0)
-    rows = np.zeros((height, 1 + width * values.itemsize), np.uint8)
-    rows[:, 1:] = np.ascontiguousarray(values, values.dtype.newbyteorder(">")).view(np.uint8)
-    return _file(b"".join([_SIGNATURE, *_chunk(b"IHDR", header)]), rows.tobytes(), level=1)
-
-
-def _file(start: bytes, rows: bytes, level: int) -> bytes:
-    # Left to itself, the encoder would copy its result once more. The margin is for block headers.
-    room = np.empty(len(rows) + len(rows) // 512 + 64, np.uint8)
-    stream = imagecodecs.deflate_encode(rows, level, out=room)
-    return b"".join([start, *_chunk(b"IDAT", stream), *_chunk(b"IEND", b"")])
+    room = np.empty(len(rows) + len(rows) // 512 + 64, np.uint8)  # spares the encoder a copy
+    stream = imagecodecs.deflate_encode(rows, 0, out=room)
+    file = b"".join([data[:_HEADER_END], *_chunk(b"IDAT", stream), *_chunk(b"IEND", b"")])
+    return np.atleast_3d(imagecodecs.png_decode(file))
 
 
 def _rows(data: bytes) -> bytes | None:

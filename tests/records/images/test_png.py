@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from shardsmith.records.images.arrays import mask_array
-from shardsmith.records.images.decoding import decode_image, decode_mask, decode_scaled
+from shardsmith.records.images.decoding import decode_image, decode_scaled
 from shardsmith.records.images.headers import file_function
-from shardsmith.records.images.png import grey_file, is_sound, plain_pixels
+from shardsmith.records.images.png import is_sound, plain_pixels
 
 from ...pictures import encoded, noise
 
@@ -88,11 +87,3 @@ def test_both_decoders_agree_on_the_png_suite(real_data):
     assert 3 < sum(plain_pixels(data) is not None for data in files) < len(files)
     for data in files:
         assert outcome(decode_in_python, data) == outcome(decode_image, data)
-
-
-@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
-@pytest.mark.parametrize("shape", [(1, 1), (3, 50), (700, 301)])
-def test_a_grey_file_gives_back_even_noise(shape, dtype):
-    ids = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype, endpoint=True).T
-    for decode in (decode_mask, mask_array):
-        np.testing.assert_array_equal(decode(grey_file(ids)), ids)
