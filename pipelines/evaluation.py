@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -109,6 +110,7 @@ class _PickAnswers(tfma.metrics.Preprocessor):
         self._models = models
 
     def process(self, extracts: dict[str, Any]) -> Iterator[_Answered]:
+        gc.collect(1)  # TFMA leaves each batch's pixels in a cycle, and these would pile up
         (record,) = np.ravel(extracts[tfma.constants.INPUT_KEY])
         for model in self._models:
             features, answer = (
