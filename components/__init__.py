@@ -3,9 +3,10 @@
 Names load on first use, so that calling a served model neither needs TFX nor waits for it.
 """
 
-import importlib
 import importlib.util
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from ..records.lazy import public_names
 
 if TYPE_CHECKING:
     from .example_gen.dataset_example_gen import DatasetExampleGen
@@ -31,7 +32,6 @@ _MODULES = {
     "model_inputs": "training.inputs",
     "restore_boxes": "serving.own_boxes",
 }
-_WITHOUT_TFX = ("Recipe", "restore_boxes")
 __all__ = [
     "DatasetExampleGen",
     "ImageExampleGen",
@@ -57,12 +57,8 @@ def require_tfx() -> None:
         )
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if name not in _WITHOUT_TFX:
-        require_tfx()
-    return getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)
+_NEED_TFX = _MODULES.keys() - {"Recipe", "restore_boxes"}
+__getattr__ = public_names(__name__, _MODULES, dict.fromkeys(_NEED_TFX, require_tfx))
 
 
 def __dir__() -> list[str]:

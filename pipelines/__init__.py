@@ -1,9 +1,9 @@
 """The ready-made pipeline. Names load on first use, so that `--help` never waits for TFX."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..components import require_tfx
+from ..records.lazy import public_names
 
 if TYPE_CHECKING:
     from ..components.inference.prediction import predict
@@ -36,11 +36,5 @@ __all__ = [
     "predict",
     "run_local",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if _MODULES[name] in ("evaluation", "pipeline"):
-        require_tfx()
-    return getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)
+_NEED_TFX = ("beam_args", "create_pipeline", "eval_config")
+__getattr__ = public_names(__name__, _MODULES, dict.fromkeys(_NEED_TFX, require_tfx))

@@ -1,7 +1,6 @@
 """Self-describing TFRecords: write any dataset and read it back with only its path."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from . import lazy as lazy  # It must be loaded before a fork, to notice it.
 from .errors import ShardsmithError
@@ -33,6 +32,7 @@ __all__ = [
 ]
 
 _MODULES = {
+    **dict.fromkeys(["Boxes", "Image", "Label", "Mask", "Ragged", "Sparse", "Tensor"], "features"),
     "audit": "auditing.findings",
     "convert": "converting.conversion",
     "open": "reading.handle",
@@ -40,13 +40,7 @@ _MODULES = {
     "verify": "reading.verification",
     "write": "writing.writer",
 }
-
-
-def __getattr__(name: str) -> Any:
-    # TensorFlow takes seconds to import, and `shardsmith --help` must not wait for it.
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_MODULES.get(name, 'features')}", __name__), name)
+__getattr__ = lazy.public_names(__name__, _MODULES)
 
 
 def __dir__() -> list[str]:

@@ -1,8 +1,9 @@
-"""TensorFlow, imported at its first use: that takes seconds, and NumPy readers never need it."""
+"""Imports at first use. TensorFlow takes seconds, and `--help` and NumPy readers never need it."""
 
 import importlib
 import os
 import sys
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 _inherited = False
@@ -21,6 +22,21 @@ if TYPE_CHECKING:
     import tensorflow as tf
 else:
     tf = _TensorFlow()
+
+
+def public_names(
+    package: str, modules: Mapping[str, str], checks: Mapping[str, Callable[[], None]] | None = None
+) -> Callable[[str], Any]:
+    """A package's `__getattr__`, which imports each name from its module, after any check of it."""
+
+    def attribute(name: str) -> Any:
+        if name not in modules:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        if checks and name in checks:
+            checks[name]()
+        return getattr(importlib.import_module(f".{modules[name]}", package), name)
+
+    return attribute
 
 
 def is_tensorflow_inherited() -> bool:

@@ -3,10 +3,10 @@
 Names load on first use, so that the step which only lists the data never waits for TFX.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ...components import require_tfx
+from ...records.lazy import public_names
 
 require_tfx()
 
@@ -16,9 +16,4 @@ if TYPE_CHECKING:
 
 _MODULES = {"compile_pipeline": "compiler", "start_run": "submission"}
 __all__ = ["compile_pipeline", "start_run"]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)
+__getattr__ = public_names(__name__, _MODULES)
