@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import time
 import traceback
 from collections.abc import Callable
@@ -49,7 +50,7 @@ def run(
                 summary = run_in(folder, settings, say, lambda step: status.update(Text(step)))
         except (Exception, SystemExit) as error:  # an exit would leave its reason in the log
             with contextlib.suppress(OSError):  # the disk may be full
-                traceback.print_exc()
+                traceback.print_exc(file=sys.__stderr__)  # the log, whatever replaced sys.stderr
             if isinstance(error, ShardsmithError | ModuleNotFoundError):
                 raise
             raise ShardsmithError(

@@ -3,12 +3,21 @@ import subprocess
 import sys
 from pathlib import Path
 
+from typer.testing import CliRunner
+
+from shardsmith.cli.app import build_app
+
 ROOT = Path(__file__).resolve().parents[2]
 
 
 def shardsmith(*arguments, cwd=ROOT):
     command = [sys.executable, "-m", "shardsmith.cli", *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+
+
+def invoke(*arguments):
+    """The command within this process, which spares its imports. A traceback fails the test."""
+    return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
 
 
 def run(output, *arguments, exit_code=0):

@@ -3,20 +3,14 @@ import sys
 
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
 
 from shardsmith import records
-from shardsmith.cli.app import build_app
 from shardsmith.components import Recipe
 from shardsmith.pipelines import Settings, preflight
 from shardsmith.pipelines.pipeline import recipe_of
 
 from ..components.running import write_pairs
-from .command import ROOT, shardsmith
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
+from .command import ROOT, invoke, shardsmith
 
 
 def test_help_loads_no_heavy_library():
@@ -30,17 +24,24 @@ def test_help_loads_no_heavy_library():
 @pytest.mark.parametrize(
     ("damage", "named"),
     [
-        (lambda data: data.rename(data.with_name("gone")), "data"),
         (lambda data: [file.unlink() for file in data.glob("*/*/*")], "data"),
         (lambda data: (data / "masks/train/3.png").unlink(), "3.jpg"),
         (lambda data: Image.new("L", (5, 5)).save(data / "masks/val/1.png"), "1.png"),
     ],
-    ids=["missing", "empty", "unpaired", "other size"],
+    ids=["empty", "unpaired", "other size"],
 )
-def test_a_bad_dataset_stops_the_run_with_one_message(tmp_path, damage, named):
+def test_a_bad_dataset_stops_the_run_with_one_message(tmp_path, monkeypatch, damage, named):
+    monkeypatch.chdir(tmp_path)
     damage(write_pairs(tmp_path / "data"))
+    done = invoke("run", "--data", "data")
+    assert done.exit_code == 1 and done.stderr.startswith("Error: ") and named in done.stderr
+    assert "Traceback" not in done.stderr + done.stdout
+    assert not (tmp_path / "out/summary.json").exists()
+
+
+def test_a_missing_dataset_gives_one_message_and_none_of_the_libraries_noise(tmp_path):
     done = shardsmith("run", "--data", "data", cwd=tmp_path)
-    assert done.returncode == 1 and done.stderr.startswith("Error: ") and named in done.stderr
+    assert done.returncode == 1 and done.stderr.startswith("Error: ") and "data" in done.stderr
     assert "Traceback" not in done.stderr + done.stdout
     assert not (tmp_path / "out/summary.json").exists()
 

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -10,12 +11,12 @@ from shardsmith.components.serving.served_model import served
 from shardsmith.records.images.decoding import decode_mask
 
 from ..pictures import encoded, noise
-from .command import rerun_steps, run, shardsmith
+from .command import invoke, rerun_steps, run, shardsmith
 
 OWN = "tests.pipelines.own_code"
 
 
-def test_the_demo_pushes_a_model_and_then_comes_from_the_cache(tmp_path):
+def test_the_demo_pushes_a_model_and_then_comes_from_the_cache(tmp_path, monkeypatch):
     first = run(tmp_path, "--size", 32, "--steps", 40)
     assert first["pushed"] and Path(first["model"]).parent == tmp_path / "serving_model"
     assert (first["skew"]["max_abs_diff"], first["skew"]["examples"]) == (0, 56)
@@ -24,12 +25,15 @@ def test_the_demo_pushes_a_model_and_then_comes_from_the_cache(tmp_path):
     assert len(first["terminal"].splitlines()) < 25
     assert (tmp_path / "report.html").read_text().count("<img") == 32
 
-    second = run(tmp_path, "--size", 32, "--steps", 40)
+    again = invoke("run", "--output", tmp_path, "--size", 32, "--steps", 40)
+    assert (again.exit_code, again.stderr) == (0, "")
+    second = json.loads((tmp_path / "summary.json").read_text())
     assert (rerun_steps(second), second["model"]) == (set(), first["model"])
 
     photo = tmp_path / "demo_data/images/val/val_000.jpg"
-    done = shardsmith("predict", tmp_path, photo, tmp_path / "run.log", cwd=tmp_path)
-    assert done.returncode == 1 and "run.log: Not an image" in done.stderr
+    monkeypatch.chdir(tmp_path)
+    done = invoke("predict", tmp_path, photo, tmp_path / "run.log")
+    assert done.exit_code == 1 and "run.log: Not an image" in done.stderr
     assert Image.open(tmp_path / "predictions/val_000_overlay.png").size == Image.open(photo).size
 
 

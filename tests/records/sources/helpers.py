@@ -8,6 +8,7 @@ import numpy as np
 import PIL.Image
 
 from shardsmith import records
+from shardsmith.records.features.parsing import decode_record
 from shardsmith.records.sources.discovery import discover
 from shardsmith.records.sources.options import SourceOptions
 
@@ -71,12 +72,14 @@ def labels_of(source):
 
 
 def stored(output, manifest):
-    """Every record of every split, decoded, by id."""
-    return {
-        row["id"].decode(): {**row, "split": split}
-        for split in manifest.splits
-        for row in records.read(output, split=split).as_numpy_iterator()
-    }
+    """Every record of every split, by id, decoded as `read` does but without a new graph."""
+    rows = (
+        {key: value.numpy() for key, value in decode_record(record, listed.features).items()}
+        | {"split": split}
+        for split, listed in manifest.splits.items()
+        for record in records.read(output, split=split, raw=True)
+    )
+    return {row["id"].decode(): row for row in rows}
 
 
 def converted(root, **options):
