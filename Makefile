@@ -13,8 +13,9 @@ setup: .venv/ready
 demo: setup
 	@$(BIN)/python local_runner.py
 
+# The files keep their order, in which the long ones come early and both workers end together.
 test: setup
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder -m "not slow"
 
 .engines/bin/weed: | setup
 	.tools/bin/python scripts/install_runtime.py .engines seaweedfs=4.18

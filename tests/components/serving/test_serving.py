@@ -1,7 +1,4 @@
-import io
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,7 +6,6 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from PIL import Image
 from tfx import v1 as tfx
 
 from shardsmith import records
@@ -26,8 +22,8 @@ from shardsmith.components.serving.served_model import served
 from shardsmith.components.serving.skew import read_skew_report
 
 from ...pictures import encoded, noise
-from ..running import rows, run, tiny_model, write_classes, write_pairs
-from ..transform.test_image_transform import extras, transformed
+from ..running import rows, run, tiny_model, write_classes
+from ..transform.test_image_transform import transformed
 
 RECIPE = Recipe(size=16, normalize="0..1")
 
@@ -143,44 +139,6 @@ def test_a_model_with_the_wrong_outputs_is_refused(pets, tmp_path):
     model = keras.Sequential([tiny_model(pets.graph), keras.layers.Dense(1)])
     with pytest.raises(ValueError, match=r"one score a class, last: \(2,\)"):
         export_model(model, pets.graph, tmp_path)
-
-
-SERVE_ALONE = """
-import sys
-import tensorflow.compat.v1 as tf
-
-with tf.Graph().as_default(), tf.Session() as session:
-    signatures = tf.saved_model.load(session, ["serve"], sys.argv[1]).signature_def
-    signature = signatures["serving_default"]
-    feed = {signature.inputs["image_bytes"].name: [sys.stdin.buffer.read()]}
-    sys.stdout.buffer.write(session.run(signature.outputs["mask_png_bytes"].name, feed)[0])
-"""
-
-
-def test_a_segmenter_serves_alone_at_the_requests_upright_size(tmp_path):
-    data, model_dir = write_pairs(tmp_path / "data"), tmp_path / "model"
-    recipe = Recipe(size=16, fit="pad")
-    raw, graph = transformed(tmp_path, data, recipe, ["none"], preprocessing_fn=extras)["none"]
-    export_model(tiny_model(graph), graph, model_dir)
-    labelled = list(records.read(raw, "train", raw=True).as_numpy_iterator())
-    expected = rows(model_inputs(raw, graph))
-    shutil.rmtree(tmp_path / "root")
-
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    photo = encoded(noise(30, 50), "JPEG", exif=exif)
-    command = [sys.executable, "-c", SERVE_ALONE, model_dir]
-    png = subprocess.run(command, input=photo, stdout=subprocess.PIPE, check=True).stdout
-    mask = np.array(Image.open(io.BytesIO(png)))
-    assert mask.shape == (50, 30) and mask.max() < 3
-
-    unlabelled = tf.train.Example()
-    unlabelled.features.feature["image"].bytes_list.value.append(photo)
-    with served(str(model_dir), optimized=False) as request:
-        assert request("serve_examples", [unlabelled.SerializeToString()])["mask_png_bytes"] == png
-        features = request("transform_features", labelled)
-    for key in ["image", "mask", "id_index"]:
-        np.testing.assert_array_equal(features[key], [row[key] for row in expected.values()])
 
 
 @pytest.mark.slow

@@ -1,7 +1,12 @@
+import io
 import json
+import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -10,7 +15,15 @@ from PIL import Image
 from tfx import v1 as tfx
 
 from shardsmith import records
-from shardsmith.components import ImageExampleGen, ImageTransform, Recipe, input_info, model_inputs
+from shardsmith.components import (
+    ImageExampleGen,
+    ImageTransform,
+    Recipe,
+    export_model,
+    input_info,
+    model_inputs,
+)
+from shardsmith.components.serving.served_model import served
 
 from ...pictures import encoded, noise
 from ..running import rows, run, write_classes, write_pairs
@@ -89,6 +102,44 @@ def test_float32_examples_follow_the_post_transform_schema(padded):
 def test_the_graph_serves_without_labels(padded):
     layer = tft.TFTransformOutput(padded["none"][1]).transform_features_layer()
     assert layer({"image": tf.constant([encoded(noise())])})["image"].shape == (1, 3, 16, 20)
+
+
+SERVE_ALONE = """
+import sys
+import tensorflow.compat.v1 as tf
+
+with tf.Graph().as_default(), tf.Session() as session:
+    signatures = tf.saved_model.load(session, ["serve"], sys.argv[1]).signature_def
+    signature = signatures["serving_default"]
+    feed = {signature.inputs["image_bytes"].name: [sys.stdin.buffer.read()]}
+    sys.stdout.buffer.write(session.run(signature.outputs["mask_png_bytes"].name, feed)[0])
+"""
+
+
+def test_a_segmenter_serves_alone_at_the_requests_upright_size(padded, tmp_path):
+    raw, model_dir = padded["none"][0], tmp_path / "model"
+    graph = shutil.copytree(padded["none"][1], tmp_path / "graph")
+    layers = [keras.Input((3, 16, 20)), keras.layers.Permute((2, 3, 1)), keras.layers.Dense(3)]
+    export_model(keras.Sequential(layers), graph, model_dir)
+    labelled = list(records.read(raw, "train", raw=True).as_numpy_iterator())
+    expected = rows(model_inputs(raw, graph))
+    shutil.rmtree(graph)
+
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    photo = encoded(noise(30, 50), "JPEG", exif=exif)
+    command = [sys.executable, "-c", SERVE_ALONE, model_dir]
+    png = subprocess.run(command, input=photo, stdout=subprocess.PIPE, check=True).stdout
+    mask = np.array(Image.open(io.BytesIO(png)))
+    assert mask.shape == (50, 30) and mask.max() < 3
+
+    unlabelled = tf.train.Example()
+    unlabelled.features.feature["image"].bytes_list.value.append(photo)
+    with served(str(model_dir), optimized=False) as request:
+        assert request("serve_examples", [unlabelled.SerializeToString()])["mask_png_bytes"] == png
+        features = request("transform_features", labelled)
+    for key in ["image", "mask", "id_index"]:
+        np.testing.assert_array_equal(features[key], [row[key] for row in expected.values()])
 
 
 def test_shuffling_and_augmenting_follow_the_seed(padded):
