@@ -29,7 +29,7 @@ def choose(
 
     def traced(branch: Callable[..., Any]) -> tf.types.experimental.ConcreteFunction:
         is_function = isinstance(branch, tf.types.experimental.PolymorphicFunction)
-        function = branch if is_function else tf.function(branch, autograph=False)
+        function: Any = branch if is_function else tf.function(branch, autograph=False)
         return function.get_concrete_function(*signature)
 
     with tf.device("CPU:0"):  # a branch runs on one device, and only the CPU decodes

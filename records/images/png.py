@@ -26,7 +26,7 @@ def plain_pixels(data: bytes) -> np.ndarray | None:
     if rows is None:
         return None
     # libpng inflates slowly, and heeds optional chunks. It gets the bare rows, only to unfilter.
-    room = np.empty(len(rows) + len(rows) // 512 + 64, np.uint8)  # spares the encoder a copy
+    room = np.empty(len(rows) + len(rows) // 512 + 64, np.uint8).data  # spares the encoder a copy
     stream = imagecodecs.deflate_encode(rows, 0, out=room)
     file = b"".join([data[:_HEADER_END], *_chunk(b"IDAT", stream), *_chunk(b"IEND", b"")])
     return np.atleast_3d(imagecodecs.png_decode(file))
