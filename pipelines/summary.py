@@ -54,12 +54,14 @@ def write_summary(
         "artifacts": {key: uris.get(key) for key in _ARTIFACTS},
         "steps": steps,
     }
-    lasting = {key: _original(uris.get(key), originals or {}) for key in _ARTIFACTS}
-    text = json.dumps(summary | {"artifacts": lasting}, indent=2) + "\n"
+    lasting = summary | {
+        "artifacts": {key: _original(uris.get(key), originals or {}) for key in _ARTIFACTS}
+    }
+    text = json.dumps(lasting, indent=2) + "\n"
     storage.write_bytes(storage.join(folder, "summary.json"), text.encode())
     evaluation = read_evaluation(uris["evaluation"]) if verdict.metrics else None
     write_report(summary, storage.join(folder, "report.html"), evaluation)
-    return summary | {"artifacts": lasting}
+    return lasting
 
 
 def _original(uri: str | None, originals: Mapping[str, str]) -> str | None:
