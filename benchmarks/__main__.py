@@ -214,7 +214,7 @@ def quality(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
             spread = f"{min(scores):.3f} to {max(scores):.3f}"
             mean = f"{work}, the mean of all {len(scores)} pairs of classes ({spread})"
             yield score(mean, statistics.mean(scores), goal.target)
-        minutes = 35 if options.fine_tune else 5
+        minutes = 30 if options.fine_tune else 5
         yield speed(f"{work}, the whole run", f"{minutes} minutes", found["seconds"], 60 * minutes)
         yield memory(work, "the ceiling", found["GB"], 3)
         if not options.fine_tune:
@@ -234,7 +234,7 @@ def main() -> None:
         default=os.environ.get("SHARDSMITH_TEST_DATA"),
         help="a folder with photos/, camvid/ and bccd/; without it, quality is left out",
     )
-    parser.add_argument("--fine-tune", action="store_true", help="half an hour more a dataset")
+    parser.add_argument("--fine-tune", action="store_true", help="about 20 minutes more a dataset")
     parser.add_argument("--only", nargs="+", choices=groups, default=list(groups))
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="multiplies every dataset's size")

@@ -16,7 +16,7 @@ BACKBONE = "hf://timm/resnet18.a1_in1k"
 
 
 class Goal(NamedTuple):
-    """A dataset's options, its target, and about half an hour of fine-tuning steps."""
+    """A dataset's options, its target, and fine-tuning steps that fit in half an hour."""
 
     options: str
     metric: str
