@@ -1,4 +1,4 @@
-# The image of every compiled step:  docker build --platform linux/amd64 -t shardsmith:0.2.0 .
+# The image of every compiled step:  docker build --platform linux/amd64 -t shardsmith:0.3.0 .
 # TFX's wheels are for x86-64 and need glibc 2.39, which rules out Debian 12 and Ubuntu 22.04.
 
 # A stage of its own, so that the dependencies are installed again only when this list changes.

@@ -133,10 +133,7 @@ def _as_records(
         return data, _chosen(listing.splits, split), []
     runner.check(source.uri)
     if isinstance(source, Converted):
-        # No refusal, since one config file may serve both a dataset and its records.
-        unused = sorted(options.model_fields_set - {"task", "span", "ignore_id"})
-        notes = [f"{option(name)} has no effect on records." for name in unused]
-        return source.uri, _chosen(source.manifest.splits, split), notes
+        return source.uri, _chosen(source.manifest.splits, split), []
     for line in source.describe():
         say(line)
     splits = _chosen({str(example.split): None for example in source.examples}, split)

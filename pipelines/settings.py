@@ -14,7 +14,7 @@ from .training_options import TrainingOptions
 # The options that cannot take effect beside each of these.
 _UNUSED_WITH = {
     "trainer": ("backbone", "augment_with"),
-    "dataset": ("label_pattern", "box_format", "class_map"),
+    "dataset": tuple(n for n in SourceOptions.model_fields if n not in ("classes", "ignore_id")),
 }
 
 
@@ -91,9 +91,10 @@ class Settings(Gates, TrainingOptions, SourceOptions):
 
     @model_validator(mode="after")
     def _no_option_is_left_unused(self) -> Self:
+        given = self.model_dump(exclude_defaults=True)
         for name, unused in _UNUSED_WITH.items():
             for other in unused:
-                if getattr(self, name) and getattr(self, other):
+                if name in given and other in given:
                     raise ValueError(
                         f"{option(other)} has no effect beside {option(name)}. Give one of them"
                     )

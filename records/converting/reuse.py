@@ -16,10 +16,6 @@ from ..store.manifest import Manifest
 from ..store.split_names import EVAL_ALIASES
 from ..targets.registry import target_of
 
-# A pipeline is given one set of options for files and for the records made from them. These came
-# later than that habit, and would be silently without effect.
-_ONLY_FOR_FILES = {"class_map", "label_pattern", "box_format"}
-
 
 @dataclass(frozen=True)
 class Converted:
@@ -49,25 +45,27 @@ def find_input(uri: str, options: SourceOptions, *, strict: bool = False) -> Sou
     """The records at `uri`, or else the dataset there.
 
     Records are for a pipeline, which wants a split called `eval`. With `strict` they keep their
-    splits' names, and every option that only applies to files is refused.
+    splits' names.
+
+    Raises:
+        ShardsmithError: for records, if an option asks for anything but what they already are.
     """
     spans = find_spans(storage.absolute(uri))
     span = max(spans) if options.span is None else options.span
     manifest = Manifest.find(spans[span]) if span in spans else None
     if manifest is None:
         return discover(uri, options)
-    if options.ignore_id not in (None, manifest.ignore_id):
-        raise ShardsmithError(
-            f"{uri} was written with the ignore id {manifest.ignore_id}; convert it again."
-        )
-    given = options.model_dump(exclude_defaults=True, exclude={"span", "ignore_id"})
-    for name in (name for name in given if strict or name in _ONLY_FOR_FILES):
-        raise ShardsmithError(
-            f"{uri} holds records already, which {option(name)} cannot change. Leave it out, or "
-            "give the dataset that they were made from."
-        )
     names = {name: name for name in manifest.splits} if strict else tfx_split_names(manifest.splits)
-    return Converted(spans[span], span, manifest, names)
+    found = Converted(spans[span], span, manifest, names)
+    facts = {"span": span, "task": found.task, "ignore_id": manifest.ignore_id}
+    for name, value in options.model_dump(exclude_defaults=True).items():
+        if value != facts.get(name):
+            fact = f", made with {option(name, facts[name])}" if facts.get(name) is not None else ""
+            raise ShardsmithError(
+                f"{uri} holds records already{fact}, which {option(name, value)} cannot change. "
+                "Leave it out, or give the dataset that they were made from."
+            )
+    return found
 
 
 def tfx_split_names(names: Iterable[str]) -> dict[str, str]:

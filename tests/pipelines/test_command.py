@@ -76,6 +76,7 @@ def test_a_config_file_gives_defaults_and_flags_win(tmp_path):
         (["--backbone", "b", "--trainer", "t.run_fn"], "", "--backbone has no effect beside"),
         (["--seed", 2**32], "", "--seed cannot be"),
         (["--beam-arg=--direct_num_workers=two"], "", "invalid int value: 'two'"),
+        (["--dataset", "my.rows", "--stratify"], "", "--stratify has no effect beside"),
         (["--dataset", "exits.rows"], "", "SystemExit: 2"),
         (["--size", "big"], "", "--size cannot be"),
         (["--steps", 0], "", "--steps cannot be 0"),

@@ -66,9 +66,8 @@ def test_a_split_is_found_in_a_dataset_and_in_its_records(model_for, photos):
     for data, split in [(photos, "val"), ("records", "eval"), ("records/Split-eval", None)]:
         result = evaluate(model, data, split=split)
         assert (result["examples"], result["metrics"]["accuracy"]) == (2, 0.5)
-    assert (
-        "eval_fraction= has no effect" in evaluate(model, "records", eval_fraction=0)["notes"][-1]
-    )
+    with pytest.raises(ShardsmithError, match=r"which eval_fraction=0\.0 cannot change"):
+        evaluate(model, "records", eval_fraction=0)
     with pytest.raises(ShardsmithError, match=r"no split 'test'.*\['eval', 'train'\]"):
         evaluate(model, photos, split="test")
     with pytest.raises(ShardsmithError, match="inside the dataset"):

@@ -5,6 +5,8 @@ import pytest
 
 from shardsmith import records
 from shardsmith.records import ShardsmithError
+from shardsmith.records.converting.reuse import find_input
+from shardsmith.records.sources.options import SourceOptions
 
 from ..sources.helpers import converted, make, stripes, with_masks
 
@@ -34,6 +36,26 @@ def test_any_records_are_recompressed_and_cut_with_their_structure(out, tmp_path
     for options in ({"resize": (4, 4)}, {"eval_fraction": 0.5}):
         with pytest.raises(ShardsmithError, match=f"{next(iter(options))}="):
             records.convert(out, tmp_path / "refused", **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"task": "detection"},
+        {"ignore_id": 7},
+        {"group": "id"},
+        {"stratify": True},
+        {"classes": "absent.txt"},
+        {"eval_fraction": 0},
+        {"on_error": "skip"},
+    ],
+)
+def test_records_refuse_an_option_that_cannot_take_effect(root, out, options):
+    records.convert(with_masks(root, [stripes(0, 1)] * 4), out, ignore_id=255)
+    agreeing = {"task": "segmentation", "ignore_id": 255}
+    assert find_input(str(out), SourceOptions(**agreeing)).task == "segmentation"
+    with pytest.raises(ShardsmithError, match=f"which {next(iter(options))}=.* cannot change"):
+        find_input(str(out), SourceOptions(**agreeing | options))
 
 
 def test_a_size_past_the_limit_is_refused(root, tmp_path):
