@@ -120,8 +120,7 @@ def _images_at(
     path: str, output: str | None, image_column: str | None, say: Callable[[str], None]
 ) -> Sequence[Query | ShardFile]:
     uri = storage.absolute(path)
-    file_system, name = storage.locate(uri)
-    holds_files = is_archive(uri) or file_system.isdir(name)
+    holds_files = is_archive(uri) or storage.is_folder(uri)
     if holds_files and (images := _images_in(Tree(uri), path, output, say)):
         return images
     if extension_of(uri) in _TABLES and not holds_files:

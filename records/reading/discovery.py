@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from ..errors import ShardsmithError, option
-from ..store import storage
+from ..store import globbing, storage
 from ..store.framing import sniff
 from ..store.manifest import MAX_MANIFEST_BYTES, Manifest, Shard
 from ..store.split_names import SHARD_SPLITS
@@ -61,12 +61,11 @@ def find_records(path: storage.Uri) -> Listing:
         return _of_files(uri, [uri], named=True)
     if storage.exists(uri):
         return _of_folder(uri)
-    fs, pattern = storage.locate(uri)
-    if not glob.has_magic(pattern):
+    if not glob.has_magic(uri):
         raise ShardsmithError(f"{path} does not exist; give a folder, a file or a glob")
-    protocol, fixed = uri.removesuffix(pattern), re.split(r"[*?\[]", pattern)[0].rfind("/")
-    matches = [name for name in fs.glob(pattern) if not _NOT_DATA.search(name[fixed:])]
-    return _of_files(uri, [protocol + name for name in matches if fs.isfile(name)])
+    fixed = re.split(r"[*?\[]", uri)[0].rfind("/")
+    matches = (name for name in globbing.glob(uri) if not _NOT_DATA.search(name[fixed:]))
+    return _of_files(uri, [name for name in matches if not storage.is_folder(name)])
 
 
 def holds_records(path: storage.Uri) -> bool:

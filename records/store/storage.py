@@ -1,7 +1,8 @@
 """Files on a local disk or in a bucket, through fsspec.
 
-Only fsspec's single-file calls are used: `rm`, `mv` and `cat` would expand glob characters.
-Reading a local disk needs none of fsspec, whose import is a fifth of a command's start.
+Only "not found" means that a file is absent. fsspec's `exists`, `isfile`, `isdir`, `walk` and
+`glob`, like those of `os`, take any failure for that, so none of them is used. Nor are `rm`, `mv`
+and `cat`, which would expand glob characters.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from __future__ import annotations
 import errno
 import os
 import shutil
+import stat
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,104 +18,49 @@ from contextlib import contextmanager, suppress
 from typing import IO, Any, TypeVar
 
 from ..errors import ShardsmithError
+from .places import Uri, absolute, explained, is_bucket, is_local, join, locate
 
-Uri = str | os.PathLike[str]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "hf": "hf"}
-_CREDENTIALS = {
-    **dict.fromkeys(
-        ["s3", "s3a"], "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, give"
-    ),
-    **dict.fromkeys(["gs", "gcs"], "GOOGLE_APPLICATION_CREDENTIALS or gcloud's login gives"),
-}
 _REQUESTS_AT_ONCE = 32
-_reached: set[str] = set()
-
-
-def locate(uri: Uri) -> tuple[Any, str]:
-    """The fsspec file system that holds `uri`, and the path within it.
-
-    Raises ShardsmithError for an unknown protocol, and OSError for a bucket that refuses us.
-    """
-    import fsspec
-
-    text = os.fspath(uri)
-    if is_local(text):
-        return fsspec.filesystem("file"), absolute(text)
-    protocol = text.partition("://")[0]
-    # Other processes write here too, so a remembered listing would be wrong.
-    options: dict[str, Any] = {"use_listings_cache": False}
-    if protocol in ("s3", "s3a"):
-        # By default s3fs asks for a file's size before each read, and keeps only 10 connections.
-        own = fsspec.config.conf.get("s3", {})
-        options["max_concurrency"] = own.get("max_concurrency", 1)
-        options["config_kwargs"] = {"max_pool_connections": 64} | own.get("config_kwargs", {})
-    try:
-        # A "::" is part of a name, and is hidden from fsspec, which would take it for a chain.
-        fs, path = fsspec.url_to_fs(text.replace("::", "\0"), **options)
-    except (ImportError, ValueError) as error:
-        remedy = f"install shardsmith[{_EXTRAS[protocol]}]" if protocol in _EXTRAS else error
-        raise ShardsmithError(f"{text}: cannot open {protocol}:// locations; {remedy}") from error
-    path, bucket = path.replace("\0", "::"), "/".join(text.split("/")[:3])
-    if protocol in _CREDENTIALS and bucket not in _reached:
-        # fsspec's questions, such as `isfile`, would answer a refusal with a plain no.
-        with explained(text), suppress(FileNotFoundError):
-            fs.info(path)
-        _reached.add(bucket)
-    return fs, path
-
-
-@contextmanager
-def explained(uri: Uri, *, writing: bool = False) -> Iterator[None]:
-    """Adds the place and the remedy to a bucket's failure. As an OSError it is no fault of data."""
-    try:
-        yield
-    except FileNotFoundError as error:
-        if writing and _is_bucket(uri):
-            raise OSError(f"Cannot write {uri}: there is no such bucket. Create it.") from error
-        raise
-    except Exception as error:  # each cloud's client has errors of its own
-        if (remedy := _CREDENTIALS.get(os.fspath(uri).partition("://")[0])) is None:
-            raise
-        raise OSError(
-            f"Cannot use {uri}: {str(error).rstrip('.')}. Check the connection, and that {remedy} "
-            "credentials with access to it."
-        ) from error
-
-
-def _is_bucket(uri: Uri) -> bool:
-    return os.fspath(uri).partition("://")[0] in _CREDENTIALS
-
-
-def is_local(uri: Uri) -> bool:
-    """Whether `uri` is on this machine's disks."""
-    text = os.fspath(uri)
-    return "://" not in text or text.startswith("file://")
-
-
-def absolute(uri: Uri) -> str:
-    """`uri` in a form that means the same in any working directory."""
-    text = os.fspath(uri)
-    if is_local(text):
-        return os.path.abspath(os.path.expanduser(text.removeprefix("file://")))
-    return text.rstrip("/")
-
-
-def join(uri: Uri, *parts: str) -> str:
-    """`parts` under `uri`."""
-    return "/".join([os.fspath(uri).rstrip("/"), *parts]) if parts else os.fspath(uri)
+# No file has, or could have, such a path.
+_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
 
 
 def exists(uri: Uri) -> bool:
     """Whether a file or a folder is there."""
-    return os.path.exists(absolute(uri)) if is_local(uri) else _ask(uri, "exists")
+    return _kind(uri) is not None
 
 
 def is_file(uri: Uri) -> bool:
     """Whether a file, or a link to one, is there."""
-    return os.path.isfile(absolute(uri)) if is_local(uri) else _ask(uri, "isfile")
+    return _kind(uri) == "file"
+
+
+def is_folder(uri: Uri) -> bool:
+    """Whether a folder, or a link to one, is there."""
+    return _kind(uri) == "directory"
+
+
+def _kind(uri: Uri) -> str | None:
+    """As fsspec calls it: "file", "directory" or another word. None if nothing is there."""
+    with _unless_absent():
+        if not is_local(uri):
+            return _ask(uri, "info")["type"]
+        if "\0" not in os.fspath(uri):
+            mode = os.stat(absolute(uri)).st_mode
+            return "file" if stat.S_ISREG(mode) else "directory" if stat.S_ISDIR(mode) else "other"
+    return None
+
+
+@contextmanager
+def _unless_absent() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if not isinstance(error, FileNotFoundError) and error.errno not in _ABSENT:
+            raise
 
 
 def file_size(uri: Uri) -> int:
@@ -128,19 +75,52 @@ def _ask(uri: Uri, method: str, *arguments: Any, **options: Any) -> Any:
         return getattr(fs, method)(path, *arguments, **options)
 
 
+def list_folder(uri: Uri) -> list[str]:
+    """The sorted names of the files and folders that lie directly in a folder, if there is one."""
+    with _unless_absent():
+        if is_local(uri):
+            return sorted(os.listdir(absolute(uri)))
+        paths = (path.rstrip("/") for path in _ask(uri, "ls", detail=False))
+        return sorted(set(_below(locate(uri)[1], paths)))
+    return []
+
+
 def list_files(uri: Uri) -> list[str]:
     """The sorted, relative paths of all files under a folder; none if it does not exist."""
-    path = absolute(uri) if is_local(uri) else locate(uri)[1]
-    prefix = path.rstrip("/") + "/"
-    names = _walk(path) if is_local(uri) else _ask(uri, "find")
-    found = (name for name in names if name.startswith(prefix) and not name.endswith("/"))
-    return sorted(name.removeprefix(prefix) for name in found)
+    if is_local(uri):
+        return sorted(_below(absolute(uri), _walk(absolute(uri))))
+    return sorted(_below(locate(uri)[1], find(uri)))
+
+
+def find(uri: Uri) -> dict[str, dict[str, Any]]:
+    """fsspec's details of the remote file at `uri`, or of those under it, by their paths."""
+    fs, path = locate(uri)
+    fs.invalidate_cache()  # the Hub's file system keeps its listings, whatever it is told
+    with _unless_absent(), explained(uri):
+        # These three list a whole tree at once, and report a failure.
+        at_once = is_bucket(uri) or fs.protocol == "hf"
+        return fs.find(path, detail=True) if at_once else dict(_descend(fs, path))
+    return {}
+
+
+def _descend(fs: Any, folder: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    for entry in fs.ls(folder, detail=True):
+        if entry["type"] != "directory":
+            yield entry["name"], entry
+        elif entry["name"].rstrip("/") != folder.rstrip("/"):
+            with _unless_absent():
+                yield from _descend(fs, entry["name"])
+
+
+def _below(folder: str, paths: Iterable[str]) -> Iterator[str]:
+    prefix = folder.rstrip("/") + "/"
+    return (p.removeprefix(prefix) for p in paths if p.startswith(prefix) and not p.endswith("/"))
 
 
 def _walk(root: str) -> Iterator[str]:
     """Local files. Unlike fsspec it follows links to folders, entering each folder once."""
     seen = set()
-    for folder, folders, names in os.walk(root, onerror=_raise_if_denied, followlinks=True):
+    for folder, folders, names in os.walk(root, onerror=_unlisted, followlinks=True):
         if os.path.realpath(folder) in seen:
             folders.clear()
             continue
@@ -149,9 +129,11 @@ def _walk(root: str) -> Iterator[str]:
         yield from (os.path.join(folder, name) for name in names)
 
 
-def _raise_if_denied(error: OSError) -> None:
+def _unlisted(error: OSError) -> None:
     if isinstance(error, PermissionError):
         raise ShardsmithError(f"{error.filename} cannot be listed; grant access to it") from error
+    with _unless_absent():
+        raise error
 
 
 def open_file(uri: Uri, block_size: int | None = None) -> IO[bytes]:
@@ -194,7 +176,7 @@ def needing_room(uri: Uri) -> Iterator[None]:
 @contextmanager
 def create(uri: Uri) -> Iterator[IO[bytes]]:
     """A file to write, which appears under its name only once it is whole."""
-    if _is_bucket(uri):
+    if is_bucket(uri):
         # A bucket shows an upload only once it is closed, and would rename it by copying.
         upload = _ask(uri, "open", "wb")
         upload.write = explained(uri, writing=True)(upload.write)  # it sends each full block

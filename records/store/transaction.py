@@ -127,7 +127,7 @@ class Transaction:
         self._check_lock()
         storage.move(storage.join(self.staging, MANIFEST), self._uri(MANIFEST))
         self._keep = False
-        self._recover()
+        self._recover(new)
         return new
 
     def _uri(self, path: str) -> str:
@@ -183,12 +183,12 @@ class Transaction:
                     "write to another folder"
                 )
 
-    def _recover(self) -> None:
+    def _recover(self, committed: Manifest | None = None) -> None:
         """Ends a commit, finished or cut short: removes its files that no manifest lists."""
         if not storage.exists(self._uri(JOURNAL)):
             return
         journal = json.loads(storage.read_bytes(self._uri(JOURNAL)))
-        found = Manifest.find(self.out)
+        found = committed or Manifest.find(self.out)
         manifest = found or Manifest.from_json(journal["kept"])
         storage.for_each(self.out, self._remove, set(journal["paths"]) - manifest.paths())
         if manifest.splits and not found:

@@ -155,7 +155,10 @@ class Tree:
         if "://" in uri and uri.partition("://")[0] != self.root.partition("://")[0]:
             return None  # a table must not send us to other hosts
         uri = storage.absolute(uri)
-        return self._list(uri)[0] if storage.is_file(uri) else None
+        try:
+            return self._list(uri)[0] if storage.is_file(uri) else None
+        except PermissionError:  # such as the annotator's home; the file is then sought by name
+            return None
 
     @property
     def _top_folder(self) -> str:

@@ -7,7 +7,7 @@ import glob
 import re
 
 from ...errors import ShardsmithError
-from ...store import storage
+from ...store import globbing
 
 _SPEC = re.compile(r"\{(SPAN|VERSION|YYYY|MM|DD)(?::([^}]*))?\}")
 _DATE = ["DD", "MM", "YYYY"]
@@ -25,14 +25,11 @@ def find_spans(uri: str) -> dict[int, str]:
     for (name, width), literal in zip(specs, literals[1:], strict=True):
         digits = f"{{{len(name)}}}" if name in _DATE else f"{{{width}}}" if width else "+"
         regex += f"(?P<{name}>[0-9]{digits}){re.escape(literal)}"
-    file_system, pattern = storage.locate(re.sub(r"\*+", "*", "*".join(map(glob.escape, literals))))
-    file_system.invalidate_cache()
-    scheme = uri[: uri.index("://") + 3] if "://" in uri else ""
     found = []
-    for path in file_system.glob(pattern):
-        if match := re.fullmatch(regex, scheme + path):
+    for path in globbing.glob("[0-9]*".join(map(glob.escape, literals))):
+        if match := re.fullmatch(regex, path):
             numbers = {name: int(digits) for name, digits in match.groupdict().items()}
-            found.append((_span(numbers, path), numbers.get("VERSION", 0), scheme + path))
+            found.append((_span(numbers, path), numbers.get("VERSION", 0), path))
     if not found:
         raise ShardsmithError(
             f"Nothing matches {uri}. Check the path and the width of its numbers."

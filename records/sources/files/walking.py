@@ -6,7 +6,6 @@ import os
 import stat
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 from ...errors import ShardsmithError
 from ...store import storage
@@ -82,11 +81,8 @@ def _refuse_tangles(
 
 
 def _list_remote(uri: str, path: str) -> Iterator[File]:
-    file_system, base = storage.locate(uri)
-    file_system.invalidate_cache()
-    with storage.explained(uri):
-        found: dict[str, dict[str, Any]] = file_system.find(base, detail=True)
-    for name, details in found.items():
+    base = storage.locate(uri)[1]
+    for name, details in storage.find(uri).items():
         below = name.lstrip("/").removeprefix(base.strip("/"))
         if details["type"] != "file" or name.endswith("/") or below[:1] not in ("", "/"):
             continue
