@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import posixpath
 import re
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from ...errors import ShardsmithError, option
 from ...store import storage
 from .archives import Unpacker, is_archive
 from .file import MEBIBYTE, File
+from .unpacking import list_source
 from .walking import list_files
 from .words import split_named, word_set
 
@@ -29,8 +29,6 @@ _SIGNATURE = re.compile(
 )
 _PEEK_BYTES = 65536
 _LFS_POINTER = re.compile(rb"version \S+/spec/v1\s+oid sha256:")
-# A source with fewer images than this may have them only as a logo or a preview.
-_FEW_IMAGES = 10
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -42,8 +40,7 @@ Located = tuple[File, str | None]
 class Tree:
     """Every visible file under `root`, in name order.
 
-    `root` is a folder, an archive or one other file. Where the images are packed, the archives
-    that hold them are listed as if each had been unpacked into a folder of its name.
+    `root` is a folder, an archive or one other file. Archives are listed as `list_source` says.
 
     Raises:
         ShardsmithError: for a source that is damaged, or past a limit.
@@ -53,14 +50,13 @@ class Tree:
         self.root = root
         self.consulted: dict[str, File] = {}
         self.remarks: list[str] = []
-        self.damaged_archive: ShardsmithError | None = None
-        """What is wrong with an archive that the source may not need."""
         self._start_of = functools.lru_cache(maxsize=256)(_start_of)  # every layout takes a look
-        files, unpacker = self._list(root), Unpacker()
-        if files and files[0].uri == root:
-            files = [files[0]._replace(path=root.rpartition("/")[2])]
-            files = unpacker.members(files[0]) if is_archive(root) else files
-        self.files = _without_records(self._with_members(files, unpacker))
+        files, unopened = list_source(root)
+        self.files = _without_records(files)
+        self.damaged_archive = next(iter(unopened.values()), None)
+        """What is wrong with an archive that the source may not need."""
+        if self.damaged_archive and any(file.within and file.uri != root for file in self.images):
+            raise self.damaged_archive  # beside archives of images, it is likely one of them
 
     @functools.cached_property
     def images(self) -> list[File]:
@@ -163,28 +159,6 @@ class Tree:
     @property
     def _top_folder(self) -> str:
         return posixpath.commonpath([file.folder for file in self.files] or [""])
-
-    def _with_members(self, files: list[File], unpacker: Unpacker) -> list[File]:
-        """Adds what the archives hold, if that is where the images are."""
-        images = itertools.islice(filter(is_image, files), _FEW_IMAGES)
-        loose = len(list(images))
-        if loose == _FEW_IMAGES:
-            return files
-        contents = {}
-        for archive in (file for file in files if is_archive(file.name)):
-            try:
-                contents[archive] = unpacker.unpacked(archive)
-            except ShardsmithError as error:
-                self.damaged_archive = self.damaged_archive or error
-        members = {file.path: file for each in contents.values() for file in each}
-        for file in files:
-            members.pop(file.path, None)
-        if sum(map(has_image_extension, members)) <= loose:
-            return files
-        if self.damaged_archive:
-            raise self.damaged_archive
-        self.consulted |= {archive.path: archive for archive in contents}
-        return sorted([*files, *members.values()])
 
     def _relative(self, uri: str) -> str:
         if uri == self.root or uri.startswith(self.root + "/"):
