@@ -113,9 +113,9 @@ class Tree:
         `name` is the option that gave the path, for the error if nothing is found.
         """
         pattern = pattern if "://" in pattern else posixpath.normpath(pattern)
-        found = [] if _is_absolute(pattern) else _matching(self.files, pattern)
+        found = [] if _is_absolute(pattern) else self._matching(pattern)
         if not found and is_archive(self.root):  # most archives wrap their content in one folder
-            found = _matching(self.files, f"{self._top_folder}/{pattern}")
+            found = self._matching(f"{self._top_folder}/{pattern}")
         if not found:
             parts = storage.absolute(pattern).split("/")
             fixed = next((i for i, p in enumerate(parts) if "*" in p or "{split}" in p), len(parts))
@@ -159,6 +159,14 @@ class Tree:
     @property
     def _top_folder(self) -> str:
         return posixpath.commonpath([file.folder for file in self.files] or [""])
+
+    def _matching(self, pattern: str) -> list[Located]:
+        """A path that names an opened archive stands for its members."""
+        if (found := _matching(self.files, pattern)) or not is_archive(pattern):
+            return found
+        members = [(file, file.within.whole) for file in self.files if file.within]
+        splits = dict(_matching(list({archive for _, archive in members}), pattern))
+        return [(file, splits[archive]) for file, archive in members if archive in splits]
 
     def _relative(self, uri: str) -> str:
         if uri == self.root or uri.startswith(self.root + "/"):
