@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
@@ -60,6 +61,8 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
                 command(*args, **kwargs)
             except pydantic.ValidationError as error:
                 _fail(_bad_option(error, kwargs))
+            except _Stopped as stop:
+                raise typer.Exit(128 + stop.args[0]) from None
             except BrokenPipeError:
                 raise
             except (ShardsmithError, OSError, ModuleNotFoundError) as error:
@@ -85,10 +88,22 @@ def _fail(message: str) -> NoReturn:
     raise typer.Exit(1)
 
 
+class _Stopped(KeyboardInterrupt):
+    """Unwinds as Ctrl-C does, so that temporary copies and half-written files are removed."""
+
+
+def _stop(number: int, frame: object) -> None:
+    signal.signal(number, signal.SIG_IGN)  # `timeout` sends it twice, which would cut that short
+    raise _Stopped(number)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs the command with `arguments`, by default the process's, and exits."""
     # Dotted paths may name modules in the working directory.
     sys.path.append(os.getcwd())
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` ignores one
+            signal.signal(number, _stop)
     collect_seldom()
     follow_cpu_quota()
     name = next(iter(sys.argv[1:] if arguments is None else arguments), None)

@@ -16,7 +16,9 @@ def evaluate(
     dataset_path: Annotated[
         str, typer.Argument(metavar="DATA", help="Records, or any dataset that `convert` reads.")
     ],
-    split: Annotated[str | None, typer.Option(help="Score this split alone, not all.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="Score this split, or `all`.  [default: all but train]")
+    ] = None,
     output: Annotated[
         str, typer.Option(help="The folder for the metrics, the table and the page.")
     ] = "evaluation",

@@ -9,24 +9,33 @@ from typing import Annotated, Any
 
 import typer
 
-_Location = Annotated[
-    str, typer.Argument(metavar="DIR", help="A folder of records, or any TFRecord file or glob.")
-]
+from ..records.errors import ShardsmithError
 
 
 def inspect(
-    path: _Location,
+    path: Annotated[
+        str,
+        typer.Argument(metavar="PATH", help="Records, a TFRecord file or glob, a model or a run."),
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write a gallery page.")
     ] = None,
 ) -> None:
-    """Show the splits and features of some records, and the count of each class."""
+    """Show the splits and features of records and the count of each class, or describe a model."""
+    from ..components.serving.versions import newest_model
     from ..records.features import feature_to_json
     from ..records.reading import handle
     from ..records.reading.counting import by_name
-    from ..records.store import storage
+    from ..records.store import ownership
+    from ..records.store.manifest import Manifest
 
+    if not Manifest.find(path) and (model := newest_model(path)):
+        if html:
+            raise ShardsmithError(f"{path} holds a model, and --html shows only records.")
+        return _inspect_model(model, as_json)
+    if html:
+        ownership.check([html], chosen_by="html", inputs=[path])
     records = handle.open(path, as_numpy=True)
     if as_json:
         summary = {
@@ -45,11 +54,39 @@ def inspect(
         print_table("Features", [[name, _described(f)] for name, f in records.features.items()])
         _print_classes(records.classes, records.ignore_id, records.class_counts())
     if html:
-        storage.write_bytes(html, records.gallery().encode(errors="replace"))
+        ownership.write({html: records.gallery().encode(errors="replace")})
         typer.echo(f"Wrote {html}", err=as_json)
 
 
-def verify(path: _Location) -> None:
+def _inspect_model(uri: str, as_json: bool) -> None:
+    from ..pipelines.noise import import_tensorflow_quietly
+
+    import_tensorflow_quietly()
+    from ..components.inference.model import Model
+    from ..components.serving.description import ModelDescription
+    from ..components.serving.served_model import FILES
+
+    model, described = Model.find(uri), ModelDescription.find(uri)
+    inputs = {FILES: "string"} | {name: dtype.name for name, dtype in model.columns.items()}
+    recipe = described.model_dump(mode="json")["recipe"] if described else {}
+    task = model.task.name if model.task else None
+    if as_json:
+        summary = {"model": uri, "task": task, "inputs": inputs, "recipe": recipe}
+        classes = {"classes": model.classes, "ignore_id": model.ignore_id}
+        typer.echo(json.dumps(summary | classes, indent=2))
+        return
+    print_table("SavedModel", [["folder", uri], ["task", task or "outputs of its own"]])
+    print_table("Inputs", [list(pair) for pair in inputs.items()])
+    print_table("Preprocessing", [[k, str(v)] for k, v in recipe.items() if v is not None])
+    _print_classes(model.classes, model.ignore_id, {})
+
+
+def verify(
+    path: Annotated[
+        str,
+        typer.Argument(metavar="DIR", help="A folder of records, or any TFRecord file or glob."),
+    ],
+) -> None:
     """Check every record and checksum, and name each damaged shard."""
     from ..records.reading import verification
 

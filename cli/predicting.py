@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
+from ..records.errors import ShardsmithError
+
 ModelPath = Annotated[
     str,
     typer.Argument(
@@ -44,10 +46,12 @@ def predict(
 ) -> None:
     """Print each image's classes, or draw its mask or boxes."""
     from ..components.inference import prediction, tables
+    from ..components.inference.model import Model
 
-    if output and table is None and tables.extension_of(output) in tables.EXTENSIONS:
-        say(f"Note: --output names a folder for pictures, so {output} is taken as --table.")
-        output, table = None, output
+    if output and not (id_masks or cluster or (overlays and Model.find(model_path).draws)):
+        raise ShardsmithError(
+            f"There are no masks or boxes to draw in --output {output}. A table goes in --table."
+        )
     rows = prediction.predict(
         model_path,
         paths,
@@ -66,8 +70,6 @@ def predict(
             print(path, *_cells(row), sep="\t")
         else:
             say(f"Error: {path}: {error}")
-    if output and not {"overlay", "id_mask"} & set(rows.column_names):
-        say(f"Note: there are no pictures to write to {output}. For a table, give --table.")
     if rows["error"].null_count < len(rows):
         raise typer.Exit(1)
 

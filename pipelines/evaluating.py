@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import json
 import os
 import tempfile
@@ -13,22 +14,27 @@ from typing import Any
 
 from ..components.inference.evaluation import Scored, require_task, score_splits
 from ..components.inference.examples import records_at
+from ..components.inference.inputs import as_in_training
+from ..components.inference.lineage import trained_on
 from ..components.inference.model import Model
-from ..components.inference.tables import write_table
+from ..components.inference.tables import joined, table_file
 from ..components.scoring import NOTHING
 from ..records.converting.conversion import checked_options, write_records
 from ..records.converting.plan import Storing
 from ..records.converting.reuse import Converted, find_input
 from ..records.errors import ShardsmithError, option
 from ..records.jobs.runner import Runner
+from ..records.sources.discovery import Source
 from ..records.sources.options import SourceOptions
-from ..records.store import storage
+from ..records.store import ownership, storage
 from ..records.store.split_names import FOLDER_SPLITS
-from .report.sections import class_table, sections_of, write_page
+from .report.sections import class_table, render_page, sections_of
 
 METRICS_FILE, TABLE_FILE, PAGE_FILE = "metrics.json", "examples.csv", "evaluation.html"
 # Small, so that the work spreads and the progress bar moves.
 _SHARD_BYTES = 64 << 20
+# So many of a run's training images are sought in a dataset, to tell whether it is the run's own.
+_SOUGHT = 200
 
 
 def evaluate(
@@ -48,7 +54,8 @@ def evaluate(
         model: A SavedModel, a folder of its versions, or a run's output.
         data: Records, or any dataset that `records.convert` reads. That is converted into the
             temporary folder first, and removed from there afterwards.
-        split: The one split to score; by default all of them together.
+        split: The one split to score, or "all". By default all are scored together, except a
+            `train` that the data brings or that the model's run trained on.
         output: The folder for `metrics.json`, `examples.csv` and `evaluation.html`, if wanted.
         cluster: The address of a Dask scheduler. Its workers must reach the model, the data and
             `output`, which then serves as the temporary folder.
@@ -61,7 +68,8 @@ def evaluate(
         by name, `split_metrics`, `confusion` and `notes`.
 
     Raises:
-        ShardsmithError: if the model or the data cannot be read, or they do not fit each other.
+        ShardsmithError: if the model or the data cannot be read, they do not fit each other, or a
+            file that is not ours is in an output's place.
     """
     runner = Runner(beam_args, cluster=cluster)
     runner.check(model, data)
@@ -70,35 +78,54 @@ def evaluate(
     # The model's task is no choice of the user's, which would excuse annotations that stay unread.
     options = SourceOptions.model_construct(set(source_options), **dict(options))
     if output is not None:
-        _check_output(output, data)
+        _check_output(output, data, options)
     with _scratch(output if cluster else None) as scratch:
-        records, splits, notes = _as_records(os.fspath(data), options, split, runner, scratch, say)
-        scored = score_splits(found, records, splits, runner=runner, scratch=scratch)
+        stored = _as_records(found, os.fspath(data), options, split, runner, scratch, say)
+        score = functools.partial(score_splits, found, stored.uri, runner=runner, scratch=scratch)
+        trained = [name for name in stored.splits if FOLDER_SPLITS.get(name.lower()) == "train"]
+        held_out = [name for name in stored.splits if name not in trained]
+        if split is None and stored.may_be_trained_on and trained and held_out:
+            scored, apart = score(held_out), score(trained)
+            scored.evaluation.notes.append(
+                f"The {apart.evaluation.examples:,} examples of {trained[0]} are scored only by "
+                f"themselves. {option('split', 'all')} counts them in."
+            )
+            rows = joined([apart.rows, scored.rows])
+            scored = Scored(scored.evaluation, apart.split_metrics | scored.split_metrics, rows)
+        else:
+            scored = score(stored.splits)
     result = {"model": found.uri, "data": storage.absolute(data), **_figures(scored)}
-    result["notes"] += notes
+    result["notes"] += stored.notes
     if output is not None:
         evaluation = scored.evaluation
-        write_table(scored.rows, storage.join(output, TABLE_FILE))
-        write_page(
+        page = render_page(
             "evaluation.html",
-            storage.join(output, PAGE_FILE),
             result=result,
             sections=sections_of(evaluation),
             classes=class_table(evaluation.classes, evaluation, {}),
         )
-        text = json.dumps(result, indent=2) + "\n"
-        storage.write_bytes(storage.join(output, METRICS_FILE), text.encode())
+        files: dict[str, bytes | Iterable[bytes]] = {
+            METRICS_FILE: f"{json.dumps(result, indent=2)}\n".encode(),
+            TABLE_FILE: table_file(scored.rows, TABLE_FILE),
+            PAGE_FILE: page,
+        }
+        ownership.write({storage.join(output, name): files[name] for name in files})
     return result
 
 
-def _check_output(output: storage.Uri, data: storage.Uri) -> None:
-    if storage.is_file(output):
-        raise ShardsmithError(f"{output} is a file. Give {option('output')} a folder.")
+def _check_output(output: storage.Uri, data: storage.Uri, options: SourceOptions) -> None:
     if f"{storage.absolute(output)}/".startswith(f"{storage.absolute(data)}/"):
         raise ShardsmithError(
             f"The output {output} lies inside the dataset, where its table would later be read as "
             f"labels. Choose another {option('output')}."
         )
+    # A relative path is looked for under the dataset, and then in the working directory.
+    named = list(filter(None, [options.annotations, options.classes, options.class_map]))
+    ownership.check(
+        (storage.join(output, name) for name in (METRICS_FILE, TABLE_FILE, PAGE_FILE)),
+        chosen_by="output",
+        inputs=[data, *named, *(storage.join(data, name) for name in named)],
+    )
 
 
 @contextlib.contextmanager
@@ -114,15 +141,28 @@ def _scratch(within: storage.Uri | None) -> Iterator[str]:
         storage.remove_tree(folder)
 
 
+@dataclasses.dataclass(frozen=True)
+class _Records:
+    """The data as records, the splits to score, and notes on what they lack.
+
+    `may_be_trained_on` is false if their train split is only our own cut of data that is new.
+    """
+
+    uri: str
+    splits: list[str]
+    may_be_trained_on: bool = True
+    notes: tuple[str, ...] = ()
+
+
 def _as_records(
+    model: Model,
     data: str,
     options: SourceOptions,
     split: str | None,
     runner: Runner,
     scratch: str,
     say: Callable[[str], None],
-) -> tuple[str, list[str], list[str]]:
-    """Where the data lies as records, the splits to score, and notes on what they lack."""
+) -> _Records:
     try:
         source = find_input(data, options)
     except ShardsmithError:
@@ -130,25 +170,57 @@ def _as_records(
         listing = None if options.model_fields_set - {"task"} else records_at(data)
         if listing is None or listing.manifest is None:
             raise
-        return data, _chosen(listing.splits, split), []
+        return _Records(data, _chosen(listing.splits, split))
     runner.check(source.uri)
     if isinstance(source, Converted):
-        return source.uri, _chosen(source.manifest.splits, split), []
+        return _Records(source.uri, _chosen(source.manifest.splits, split))
+    is_own = _split_as_trained(source, model)
     for line in source.describe():
         say(line)
     splits = _chosen({str(example.split): None for example in source.examples}, split)
+    if is_own is None and not source.brings_train and split is None and "train" in splits:
+        say(f"If the model was trained on this very data, give {option('split', 'eval')}.")
     source = dataclasses.replace(source, examples=[e for e in source.examples if e.split in splits])
     folder = storage.join(scratch, "records")
     manifest = write_records(source, folder, Storing(shard_bytes=_SHARD_BYTES), runner)
     skipped = manifest.notes.get("skipped")
     notes = [f"Bad or unlabelled files that were skipped: {skipped:,}."] if skipped else []
-    return folder, list(manifest.splits), notes
+    if is_own and splits == ["train"]:
+        notes.append("The model was trained on all of these examples.")
+    return _Records(folder, list(manifest.splits), source.brings_train or bool(is_own), (*notes,))
+
+
+def _split_as_trained(source: Source, model: Model) -> bool | None:
+    """Whether the model's run trained on this dataset, or None if that cannot be told.
+
+    If so, `train` becomes just what it trained on, whatever options cut its splits.
+    """
+    if (trained := trained_on(model.uri)) is None:
+        return None
+    images = {example.id: example.image for example in source.examples}
+    ids, is_own = set(), False
+    for number, example in enumerate(trained):
+        if not is_own and number == _SOUGHT:
+            break
+        ids.add(example["id"])
+        # Names alone prove nothing, since every camera has an IMG_0001.JPG.
+        if not is_own and (image := images.get(example["id"])):
+            with contextlib.suppress(ShardsmithError):  # the conversion reports a bad file
+                is_own = as_in_training(image.read()) == example["image"]
+    for each in source.examples if is_own else ():
+        if each.id in ids:
+            each.split = "train"
+        elif each.split == "train" and not source.brings_train:
+            each.split = "eval"
+    return is_own
 
 
 def _chosen(splits: Collection[str], split: str | None) -> list[str]:
     """All splits, or the one that is named, by any of its usual names."""
-    if split is None or split in splits:
-        return list(splits) if split is None else [split]
+    if split in splits:
+        return [str(split)]
+    if split is None or split == "all":
+        return list(splits)
     meant = FOLDER_SPLITS.get(split.lower())
     for name in splits:
         if meant and FOLDER_SPLITS.get(name.lower()) == meant:

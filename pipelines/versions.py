@@ -6,16 +6,10 @@ import os
 import shutil
 import tempfile
 
+from ..components.serving.versions import GRAPH_FILE, is_whole, versions
 from ..records.store import storage
 
-_GRAPH, _FINGERPRINT = "saved_model.pb", "fingerprint.pb"
-
-
-def versions(serving_dir: str) -> list[str]:
-    """The folders of the versions in a folder or bucket, newest first."""
-    names = {path.partition("/")[0] for path in storage.list_files(serving_dir) if "/" in path}
-    numbers = sorted(filter(str.isdecimal, names), key=int, reverse=True)
-    return [storage.join(serving_dir, number) for number in numbers]
+_FINGERPRINT = "fingerprint.pb"
 
 
 def fingerprint(model_dir: str) -> str | None:
@@ -27,7 +21,7 @@ def fingerprint(model_dir: str) -> str | None:
 def find_baseline(serving_dir: str, model_dir: str) -> str | None:
     """The newest version that is not the model in `model_dir`, which a repeated run has pushed."""
     own = fingerprint(model_dir)
-    whole = filter(_is_whole, versions(serving_dir))
+    whole = filter(is_whole, versions(serving_dir))
     return next((folder for folder in whole if not own or fingerprint(folder) != own), None)
 
 
@@ -56,17 +50,12 @@ def publish(model_dir: str, serving_dir: str, version: int) -> str:
 
 def _is_whole_copy(folder: str, model_dir: str) -> bool:
     own = fingerprint(model_dir)
-    return bool(own) and fingerprint(folder) == own and _is_whole(folder)
-
-
-def _is_whole(folder: str) -> bool:
-    """A push to a bucket that was killed leaves a version without its graph."""
-    return storage.exists(storage.join(folder, _GRAPH))
+    return bool(own) and fingerprint(folder) == own and is_whole(folder)
 
 
 def _copy(model_dir: str, target: str) -> None:
     # In a bucket a server loads a version as soon as it sees the graph, so that goes last.
-    names = sorted(storage.list_files(model_dir), key=lambda name: name == _GRAPH)
+    names = sorted(storage.list_files(model_dir), key=lambda name: name == GRAPH_FILE)
     try:
         for name in names:
             with (

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import compress, groupby
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ from ...records.sources.files.file import File
 from ...records.sources.files.listing import Tree, has_image_extension
 from ...records.sources.options import SourceOptions
 from ...records.sources.table_rows import unlabelled_rows
-from ...records.store import storage
+from ...records.store import ownership, storage
 from ...records.targets.example import Blob, Scalar
 from .examples import FAULT, Example, examples_in, records_at
 from .model import Model
@@ -30,7 +30,7 @@ from .tables import extension_of
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet")
 _JOB_BYTES, _JOB_FILES = 256 << 20, 256
 # The names that `Job.picture_name` gives.
-_PICTURE = re.compile(r"_(overlay|mask)(_[\d-]+)?\.png$")
+_PICTURE = re.compile(r"_(?P<kind>overlay|mask)(_\d+|_(?P<job>\d+)-\d+)?\.png$")
 
 
 class Query(NamedTuple):
@@ -50,7 +50,7 @@ class Query(NamedTuple):
         if isinstance(self.image, str):
             return example | {FAULT: self.image}
         try:
-            return example | {"image": _as_in_training(self.image.read())}
+            return example | {"image": as_in_training(self.image.read())}
         except ShardsmithError as error:
             return example | {FAULT: getattr(error.__cause__, "strerror", None) or str(error)}
 
@@ -61,6 +61,11 @@ class Job:
 
     number: int
     images: list[Query] | ShardFile
+
+    @property
+    def queries(self) -> list[Query]:
+        """Its entries; none for a shard."""
+        return self.images if isinstance(self.images, list) else []
 
     @property
     def count(self) -> int | None:
@@ -83,11 +88,10 @@ class Job:
 def plan_jobs(
     model: Model,
     paths: Sequence[str],
-    output: str | None,
     image_column: str | None,
     say: Callable[[str], None],
 ) -> list[Job]:
-    """Jobs for all images at `paths`, but for pictures that were once written to `output`.
+    """Jobs for all images at `paths`, but for the pictures that `predict` wrote in a folder.
 
     A path that cannot be read becomes an entry with the reason.
 
@@ -100,7 +104,7 @@ def plan_jobs(
     for given in paths:
         path = given.rstrip("/") if "://" in given else str(PurePath(given))
         try:
-            images = _images_at(path, output, image_column, say)
+            images = _images_at(path, image_column, say)
         except ShardsmithError as error:
             found.append(Query(path, str(error)))
             continue
@@ -116,12 +120,40 @@ def plan_jobs(
     return [Job(number, part) for number, part in enumerate(parts, 1)]
 
 
+def pictures_replaced(jobs: Sequence[Job], kinds: Sequence[str], folder: str) -> list[str]:
+    """The files in `folder` that have the name of one of the jobs' pictures of these kinds."""
+    listed = {
+        job.picture_name(index, as_text(query.path), kind).casefold()
+        for job in jobs
+        for index, query in enumerate(job.queries)
+        for kind in kinds
+    }
+    # The ids in a shard are not known yet, so any name that its numbers would fit counts.
+    of_shards = {(kind, str(job.number)) for job in jobs if not job.queries for kind in kinds}
+    return [
+        storage.join(folder, name)
+        for name in storage.list_folder(folder)
+        if name.casefold() in listed
+        or ((match := _PICTURE.search(name)) and match.group("kind", "job") in of_shards)
+    ]
+
+
+def files_read(jobs: Sequence[Job]) -> Iterator[str]:
+    """Where those of the jobs' images lie that are files of their own."""
+    return (q.image.uri for job in jobs for q in job.queries if isinstance(q.image, File))
+
+
+def as_text(text: str) -> str:
+    """A file's name may hold bytes that are no UTF-8, which a table cannot."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def _images_at(
-    path: str, output: str | None, image_column: str | None, say: Callable[[str], None]
+    path: str, image_column: str | None, say: Callable[[str], None]
 ) -> Sequence[Query | ShardFile]:
     uri = storage.absolute(path)
     holds_files = is_archive(uri) or storage.is_folder(uri)
-    if holds_files and (images := _images_in(Tree(uri), path, output, say)):
+    if holds_files and (images := _images_in(Tree(uri), path, say)):
         return images
     if extension_of(uri) in _TABLES and not holds_files:
         rows = unlabelled_rows(uri, SourceOptions(image_column=image_column))
@@ -137,21 +169,17 @@ def _images_at(
     return [Query(path, File(path, uri, 0, ""))]
 
 
-def _images_in(
-    tree: Tree, path: str, output: str | None, say: Callable[[str], None]
-) -> list[Query]:
-    pictures = output and storage.absolute(output)
-    images = [
-        Query(f"{path}/{file.path}".removeprefix("./"), file)
-        for file in tree.images
-        if not (file.uri == f"{pictures}/{file.name}" and _PICTURE.search(file.name))
-    ]
+def _images_in(tree: Tree, path: str, say: Callable[[str], None]) -> list[Query]:
+    named = [file.uri for file in tree.images if _PICTURE.search(file.name)]
+    ours = set(compress(named, storage.for_each(path, ownership.is_ours, named)))
+    files = [file for file in tree.images if file.uri not in ours] or tree.images
+    images = [Query(f"{path}/{file.path}".removeprefix("./"), file) for file in files]
     if images and (others := len(tree.files) - len(tree.images)):
         say(f"Note: {others:,} of {len(tree.files):,} files in {path} are no images; passed over.")
     return images
 
 
-def _as_in_training(data: bytes) -> bytes:
+def as_in_training(data: bytes) -> bytes:
     """A format that no model decodes, such as TIFF, becomes the PNG that `convert` would store."""
     if not is_image_file(data):
         with contextlib.suppress(ShardsmithError):  # the model then says what is wrong

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -18,11 +17,11 @@ from ...records.store import storage
 from ..scoring import LabelScorer, MaskScorer
 from ..serving.description import ModelDescription
 from ..serving.served_model import FILES
+from ..serving.versions import GRAPH_FILE, newest_model
 from ..tasks import TASKS, Task
 from .undescribed import classes_in_graph, classes_in_run
 
 SIGNATURE = "serving_default"
-_GRAPH_FILE = "saved_model.pb"
 _BATCH_PIXELS, _BATCH_SCORES, _BATCH_SIZE = 1 << 20, 32 << 20, 128
 
 
@@ -55,8 +54,12 @@ class Model:
         Raises:
             ShardsmithError: if there is none, or it is damaged or takes no image files.
         """
-        uri = _newest_version(path)
-        graph_bytes = storage.read_bytes(storage.join(uri, _GRAPH_FILE))
+        if (uri := newest_model(path)) is None:
+            raise ShardsmithError(
+                f"{os.fspath(path)} holds no {GRAPH_FILE}, and no numbered version with one. Give "
+                "the folder of a SavedModel, or of a run that has pushed one."
+            )
+        graph_bytes = storage.read_bytes(storage.join(uri, GRAPH_FILE))
         graph = _serving_graph(graph_bytes, uri)
         inputs, outputs = (
             graph.signature_def[SIGNATURE].inputs,
@@ -83,6 +86,11 @@ class Model:
             batch_size=_batch_size(graph, len(classes) if "mask" in outputs else 0),
         )
 
+    @property
+    def draws(self) -> bool:
+        """Whether its answers can be drawn on the image."""
+        return bool(self.task and self.task.target.moves)
+
     def require_columns(self, present: Collection[str], place: str) -> None:
         """Raises ShardsmithError unless `present` has every column that the model needs."""
         if missing := [name for name in self.columns if name not in present]:
@@ -97,26 +105,11 @@ def task_answering(outputs: Collection[str]) -> Task | None:
     return next((task for task in TASKS.values() if set(task.scorer.needs) == set(outputs)), None)
 
 
-def _newest_version(path: storage.Uri) -> str:
-    uri = storage.absolute(path)
-    if storage.is_file(storage.join(uri, _GRAPH_FILE)):
-        return uri
-    for folder in (storage.join(uri, "serving_model"), uri):
-        names = (
-            re.fullmatch(rf"([^./][^/]*)/{_GRAPH_FILE}", n) for n in storage.list_files(folder)
-        )
-        if versions := [name[1] for name in names if name]:
-            return storage.join(folder, max(versions, key=lambda version: (len(version), version)))
-    raise ShardsmithError(
-        f"{os.fspath(path)} holds no {_GRAPH_FILE}; give a run's serving_model folder."
-    )
-
-
 def _serving_graph(data: bytes, uri: str) -> meta_graph_pb2.MetaGraphDef:
     try:
         graphs = saved_model_pb2.SavedModel.FromString(data).meta_graphs
     except DecodeError as error:
-        raise ShardsmithError(f"{uri}/{_GRAPH_FILE} is damaged; export the model again.") from error
+        raise ShardsmithError(f"{uri}/{GRAPH_FILE} is damaged; export the model again.") from error
     for graph in graphs:
         if SIGNATURE in graph.signature_def and graph.signature_def[SIGNATURE].inputs:
             return graph

@@ -18,14 +18,14 @@ from ...records.images.decoding import decode_image
 from ...records.jobs.mapping import Mapped, map_shards
 from ...records.jobs.runner import Runner
 from ...records.jobs.threads import in_threads
-from ...records.store import storage
+from ...records.store import ownership, storage
 from ...records.targets.classes import Classes
 from ..scoring import NOTHING, ClassMatch, Scorer
 from .asking import AT_ONCE, WORTH_OPTIMIZING, answers
 from .examples import Answer, Example, in_own_frame
-from .inputs import Job, plan_jobs
+from .inputs import Job, as_text, files_read, pictures_replaced, plan_jobs
 from .model import Model
-from .tables import EXTENSIONS, extension_of, in_tables, joined, write_table
+from .tables import EXTENSIONS, extension_of, in_tables, joined, table_file
 
 
 def predict(
@@ -62,7 +62,8 @@ def predict(
         unless the image could not be answered.
 
     Raises:
-        ShardsmithError: if the model cannot be run or lacks its columns, or an option is unfit.
+        ShardsmithError: if the model cannot be run or lacks its columns, an option is unfit, or a
+            file that is not ours is in an output's place.
     """
     runner = Runner(beam_args, cluster=cluster)
     given = [
@@ -70,14 +71,19 @@ def predict(
     ]
     runner.check(model, *given)
     found, folder = Model.find(model), None if output is None else os.fspath(output)
-    _check_files(table, folder, given)
+    _check_names(table, folder)
     if id_masks and not (folder and found.task and "mask_png_bytes" in found.task.scorer.needs):
         raise ShardsmithError(
             f"{option('id_masks')} needs a segmenter, and a folder in {option('output')}."
         )
-    jobs = plan_jobs(found, given, folder, image_column, say)
+    if table is not None:
+        ownership.check([table], chosen_by="table", inputs=given)
+    jobs = plan_jobs(found, given, image_column, say)
     count = sum(job.count or WORTH_OPTIMIZING for job in jobs)
-    overlays = bool(overlays and folder and found.task and found.task.target.moves)
+    overlays = bool(overlays and folder and found.draws)
+    if folder and (kinds := ["overlay"] * overlays + ["mask"] * id_masks):
+        replaced = pictures_replaced(jobs, kinds, folder)
+        ownership.check(replaced, chosen_by="output", inputs=files_read(jobs))
     uri = folder and storage.absolute(folder)
     work = _Work(found, count >= WORTH_OPTIMIZING, folder or "", uri or "", overlays, id_masks)
     beside_table = table and storage.absolute(table).rpartition("/")[0]
@@ -91,22 +97,18 @@ def predict(
     )
     rows = rows.select([*(name for name in rows.column_names if name != "error"), "error"])
     if table is not None:
-        write_table(rows, table)
+        ownership.write({table: table_file(rows, table)})
     return rows
 
 
-def _check_files(table: storage.Uri | None, output: str | None, paths: list[str]) -> None:
+def _check_names(table: storage.Uri | None, output: str | None) -> None:
     if output and (extension_of(output) in EXTENSIONS or storage.is_file(output)):
         raise ShardsmithError(
             f"{option('output')} is a folder for pictures, which {output} is not. A table goes in "
             f"{option('table')}."
         )
-    if table is None:
-        return
-    if extension_of(table) not in EXTENSIONS:
+    if table is not None and extension_of(table) not in EXTENSIONS:
         raise ShardsmithError(f"{option('table')} must end in {', '.join(EXTENSIONS)}: {table}")
-    if storage.absolute(table) in map(storage.absolute, paths):
-        raise ShardsmithError(f"{table} is also an input. Choose another {option('table')}.")
 
 
 @dataclass(frozen=True)
@@ -131,15 +133,15 @@ class _Work:
         self, job: Job, scorer: Scorer | None, item: tuple[int, tuple[Example, Answer | str]]
     ) -> dict[str, Any]:
         index, (example, answer) = item
-        path = _as_text(example["id"])
+        path = as_text(example["id"])
         if isinstance(answer, str):
-            return {"path": path, "error": _as_text(answer)}
+            return {"path": path, "error": as_text(answer)}
         if not (scorer and self.model.task):
             return {"path": path, **{k: np.asarray(v, object).tolist() for k, v in answer.items()}}
 
         def saved(kind: str, png: bytes) -> str:
             name = job.picture_name(index, path, kind)
-            storage.write_bytes(storage.join(self.output_uri, name), png)
+            ownership.write({storage.join(self.output_uri, name): png})
             return storage.join(self.output, name)
 
         answer = in_own_frame(answer)
@@ -153,8 +155,3 @@ class _Work:
         if self.id_masks:
             row["id_mask"] = saved("mask", answer["mask_png_bytes"])
         return row
-
-
-def _as_text(text: str) -> str:
-    """A file's name may hold bytes that are no UTF-8, which a table cannot."""
-    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -1,12 +1,12 @@
 """Rows of results, held compactly and written as CSV, JSON Lines or Parquet."""
 
-import codecs
 import csv
+import io
 import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator
-from typing import IO, Any
+from typing import Any
 
 import pyarrow as pa
 
@@ -43,23 +43,19 @@ def extension_of(uri: storage.Uri) -> str:
     return os.path.splitext(uri)[1].lower()
 
 
-def write_table(table: pa.Table, uri: storage.Uri) -> None:
-    """Writes the whole file or none, in the format of its extension: one of `EXTENSIONS`."""
-    with storage.needing_room(uri), storage.create(uri) as file:
-        if extension_of(uri) == ".parquet":
-            import pyarrow.parquet
+def table_file(table: pa.Table, uri: storage.Uri) -> Iterator[bytes]:
+    """The file's bytes, block by block, in the format of its extension: one of `EXTENSIONS`."""
+    if extension_of(uri) == ".parquet":
+        import pyarrow.parquet
 
-            pyarrow.parquet.write_table(table, file)
-        elif extension_of(uri) == ".jsonl":
-            file.writelines(f"{_as_json(row)}\n".encode() for row in rows_of(table))
-        else:
-            _write_csv(table, file)
-
-
-def _write_csv(table: pa.Table, file: IO[bytes]) -> None:
-    writer = csv.writer(codecs.getwriter("utf-8")(file))
-    writer.writerow(map(_as_cell, table.column_names))
-    writer.writerows(map(_as_cell, row.values()) for row in rows_of(table))
+        pyarrow.parquet.write_table(table, file := io.BytesIO())
+        yield file.getvalue()
+    elif extension_of(uri) == ".jsonl":
+        yield from (f"{_as_json(row)}\n".encode() for row in rows_of(table))
+    else:
+        for cells in itertools.chain([table.column_names], map(dict.values, rows_of(table))):
+            csv.writer(line := io.StringIO()).writerow(map(_as_cell, cells))
+            yield line.getvalue().encode()
 
 
 def _as_cell(value: Any) -> Any:

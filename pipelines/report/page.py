@@ -16,7 +16,7 @@ from ...records.store.manifest import Manifest
 from ...records.targets.classes import Classes
 from ...records.targets.drawing import data_uri, thumbnail
 from ...records.targets.registry import TARGETS
-from .sections import class_table, sections_of, write_page
+from .sections import class_table, render_page, sections_of
 
 _SAMPLES = 4
 
@@ -29,9 +29,8 @@ def write_report(
     preprocessing = Preprocessing.load(artifacts["transform_graph"])
     notes = Manifest.load(artifacts["examples"]).notes
     counts = handle.open(artifacts["examples"], as_numpy=True).class_counts()
-    write_page(
+    page = render_page(
         "report.html",
-        path,
         summary=summary,
         notes=notes,
         recipe=preprocessing.recipe,
@@ -39,6 +38,7 @@ def write_report(
         classes=class_table(preprocessing.classes, evaluation, counts),
         samples=list(_samples(artifacts, preprocessing)),
     )
+    storage.write_bytes(path, page)
 
 
 def _samples(artifacts: dict[str, Any], preprocessing: Preprocessing) -> Iterator[dict[str, Any]]:

@@ -15,7 +15,6 @@ import PIL.Image
 
 from ...components.inference.tally import Case, Evaluation
 from ...components.scoring import NOTHING
-from ...records.store import storage
 from ...records.targets.base import Target
 from ...records.targets.classes import Classes
 from ...records.targets.drawing import THUMBNAIL_PIXELS, class_colour, data_uri
@@ -36,7 +35,7 @@ _OTHERS = -2
 _RIGHT, _WRONG = (47, 111, 208), (207, 59, 46)
 
 
-def write_page(template: str, uri: storage.Uri, **values: Any) -> None:
+def render_page(template: str, **values: Any) -> bytes:
     """Fills a template of this folder. Every value is escaped, so users' text stays text."""
     files = resources.files(__package__)
     templates = jinja2.Environment(
@@ -49,8 +48,7 @@ def write_page(template: str, uri: storage.Uri, **values: Any) -> None:
     templates.filters["short"] = _short
     templates.filters["brief"] = _brief
     templates.globals["colour"] = class_colour
-    page = templates.get_template(template).render(values)
-    storage.write_bytes(uri, page.encode(errors="backslashreplace"))
+    return templates.get_template(template).render(values).encode(errors="backslashreplace")
 
 
 def sections_of(evaluation: Evaluation) -> dict[str, Any]:

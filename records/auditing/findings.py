@@ -15,7 +15,7 @@ from ..errors import ShardsmithError, option
 from ..jobs.runner import Runner
 from ..reading.counting import by_name
 from ..reading.discovery import Listing, find_records, holds_records
-from ..store import storage
+from ..store import ownership, storage
 from ..store.manifest import SKIPPED
 from .copies import copies_in, named
 from .examination import Examination, Member
@@ -77,9 +77,11 @@ def audit(
 
     Raises:
         ShardsmithError: the dataset cannot be read, holds no images, or is records and was given
-            source options.
+            source options; or a file that is not ours is at `html`.
     """
     beam_args = list(beam_args)
+    if html:
+        ownership.check([html], chosen_by="html", inputs=[path])
     if holds_records(path):
         for name in source_options:
             raise ShardsmithError(
@@ -114,7 +116,7 @@ def _audit(listing: Listing, title: str, html: storage.Uri | None, runner: Runne
     if html:
         groups = copies._asdict() | {kind: [[p] for p in flaws[kind]] for kind in flaws}
         page = render_page(title, result, groups, found)
-        storage.write_bytes(html, page.encode(errors="replace"))
+        ownership.write({html: page.encode(errors="replace")})
     return result
 
 

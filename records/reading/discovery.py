@@ -19,9 +19,10 @@ _SHARD_NAME = re.compile(
     re.IGNORECASE,
 )
 _IMAGE_NAME = re.compile(r"\.(jpe?g|png)$", re.IGNORECASE)
-# These may hold valid records, but are unfinished, backups or logs.
+# These may hold valid records or be named like them, but are unfinished, backups, logs or models.
 _NOT_DATA = re.compile(
-    r"(^|/)(\.|__MACOSX/|_temporary/|beam-temp-)|tfevents|\.incomplete|(\.tmp|\.bak|\.orig|\.partial|~)$"
+    r"(^|/)(\.|__MACOSX/|_temporary/|beam-temp-|variables\.data-|tf_serving_warmup_requests)"
+    r"|tfevents|\.incomplete|(\.tmp|\.bak|\.orig|\.partial|~)$"
 )
 
 

@@ -53,6 +53,7 @@ class Source:
     annotation_files: list[Blob]
     class_map: dict[str, str | None]
     masks_of_other_spans: dict[int, list[Example]]
+    brings_train: bool  # whether the dataset itself calls some examples that
 
     @property
     def has_masks(self) -> bool:
@@ -130,6 +131,7 @@ def discover(uri: str, options: SourceOptions) -> Source:
 
         damage, unopened = find_damage(good, found.task, classes, options)
         enforce_policy(faults + damage, len(examples), options, unopened)
+    brings_train = any(example.split == "train" for example in good)
     assign_splits(good, set(classes.names if classes else ()), options)
     return Source(
         uri=spans[span],
@@ -146,6 +148,7 @@ def discover(uri: str, options: SourceOptions) -> Source:
         annotation_files=list(tree.consulted.values()),
         class_map=class_map,
         masks_of_other_spans=other_masks,
+        brings_train=brings_train,
     )
 
 

@@ -11,6 +11,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import xxhash
 
@@ -28,15 +29,20 @@ def check(outputs: Iterable[Uri], *, chosen_by: str, inputs: Iterable[Uri] = ())
 
     `chosen_by` is the option that moves them elsewhere.
     """
+    if not (uris := list(outputs)):
+        return
     remedy, read = f"choose another {option(chosen_by)}", set(map(_resolved, inputs))
 
     def check_one(uri: Uri) -> None:
         if _resolved(uri) in read:
             raise ShardsmithError(f"{uri} is also an input; {remedy}.")
         _replaceable(uri, f"Move it away, or {remedy}.")
+        if storage.is_local(uri):
+            folder = next(filter(storage.exists, Path(storage.absolute(uri)).parents))
+            if not (storage.is_folder(folder) and os.access(folder, os.W_OK)):
+                raise ShardsmithError(f"{folder} is no folder that can be written in; {remedy}.")
 
-    if uris := list(outputs):
-        storage.for_each(uris[0], check_one, uris)
+    storage.for_each(uris[0], check_one, uris)
 
 
 def write(files: Mapping[Uri, bytes | Iterable[bytes]]) -> None:
@@ -79,7 +85,7 @@ def remove(uri: Uri) -> None:
 
 def is_ours(uri: Uri) -> bool:
     """Whether a file is there, as we wrote it."""
-    return storage.is_file(uri) and _covers(uri, _digest(uri))
+    return storage.exists(_receipt(uri)) and storage.is_file(uri) and _covers(uri, _digest(uri))
 
 
 def claim_folder(uri: Uri, *, chosen_by: str) -> None:

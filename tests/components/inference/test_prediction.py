@@ -105,6 +105,36 @@ def test_masks_are_drawn_and_written_as_ids(model_for):
     assert tinted.any(-1)[0, ::8].tolist() == [False, True, False]
 
 
+@pytest.mark.parametrize(
+    ("theirs", "arguments"),
+    [
+        ("photos/a/one_mask.png", ["photos/a", "--id-masks", "--output", "photos/a"]),
+        ("out/one_mask_2.png", ["photos", "--id-masks", "--output", "out"]),
+        ("predictions/one_overlay.png", ["photos"]),
+        ("predictions/x_overlay_2-1.png", ["photos", "records"]),
+        ("photos/labels.csv", ["photos", "--table", "photos/labels.csv"]),
+    ],
+)
+def test_nothing_is_written_if_a_file_of_the_users_is_in_the_way(model_for, theirs, arguments):
+    image = png(stripes("grey"))
+    records.write([{"id": "x", "image": image}], "records", features={"image": records.Image()})
+    storage.write_bytes(theirs, image)
+    before = storage.list_files(".")
+    done = command(model_for("segmentation"), *arguments)
+    assert (done.exit_code, done.stdout) == (1, "") and done.stderr.startswith(f"Error: {theirs} ")
+    assert (storage.list_files("."), storage.read_bytes(theirs)) == (before, image)
+
+
+def test_its_pictures_are_replaced_until_they_are_edited_or_are_an_input(model_for):
+    model, arguments = model_for("segmentation"), ["photos/a", "--id-masks", "--table", "rows.csv"]
+    storage.write_bytes("predictions/other_mask.png", b"not in the way")
+    assert [command(model, *arguments).exit_code for _ in range(2)] == [0, 0]
+    assert "is also an input" in command(model, *arguments, "predictions/one_mask.png").stderr
+    storage.write_bytes("predictions/one_mask.png", b"corrected")
+    assert "one_mask.png has changed since" in command(model, *arguments).stderr
+    assert storage.read_bytes("predictions/one_mask.png") == b"corrected"
+
+
 def test_boxes_labels_and_a_models_own_outputs(model_for, tmp_path):
     storage.write_bytes("two.png", png(stripes("blue", "green")))
     command(model_for("detection"), "two.png", "--table", "boxes.jsonl")
@@ -130,13 +160,12 @@ def test_columns_come_from_a_table_or_from_records(model_for, tmp_path):
         predict(model, "photos")
 
 
-def test_an_output_is_never_silently_ignored(model_for, tmp_path):
+def test_an_output_is_never_silently_ignored(model_for):
     model = model_for("classification")
-    assert "no pictures" in command(model, "photos", "--output", "pictures").stderr
-    assert command(model, "photos", "--output", "preds.csv").exit_code == 0
-    assert len((tmp_path / "preds.csv").read_text().splitlines()) == 3
+    assert command(model, "photos", "--table", "preds.csv").exit_code == 0
     for arguments, message in [
-        (["--output", "a.csv", "--table", "b.csv"], "A table goes in --table"),
+        (["--output", "pictures"], "no masks or boxes to draw"),
+        (["--output", "a.csv"], "A table goes in --table"),
         (["--table", "a.xlsx"], "must end in .csv"),
         (["preds.csv", "--table", "preds.csv"], "is also an input"),
         (["--id-masks"], "needs a segmenter"),
