@@ -19,7 +19,7 @@ def prepared(settings: Settings, task: str | None = None, classes: int | None = 
     """
     check_metric_names(settings)
     normalize = try_training(settings, task, classes)
-    if normalize is None or "normalize" in settings.model_fields_set:
+    if normalize is None:
         return settings
     return settings.model_copy(update={"normalize": normalize})
 

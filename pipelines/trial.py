@@ -17,7 +17,7 @@ def try_training(settings: Settings, task: str | None, classes: int | None) -> N
     """Raises ShardsmithError if `settings.model` or `settings.backbone` cannot be trained.
 
     `task` and the number of `classes` are None where the data has not been seen. Returns the
-    normalisation that the backbone brings, if there is one.
+    normalisation that the backbone brings, if there is one and `settings` names none.
     """
     if settings.trainer or not (settings.model or settings.backbone):
         return None
@@ -37,7 +37,7 @@ def try_training(settings: Settings, task: str | None, classes: int | None) -> N
     load_backbone(
         settings.backbone, settings.size, TASKS[task] if task else next(iter(TASKS.values()))
     )
-    return normalization_of(settings.backbone)
+    return None if "normalize" in settings.model_fields_set else normalization_of(settings.backbone)
 
 
 def backbone_fingerprint(name: str | None) -> str:

@@ -21,6 +21,9 @@ from .served_model import Batch, ServedModel
 _SCORES = "model_outputs"
 # A network costs far more than preprocessing, so it answers about this many pixels of each split.
 _ANSWERED_PIXELS = 2**19
+# Float32 columns cannot be held to the last bit. A server's optimiser turns a division into a
+# multiplication, and `log` or `exp` round a value differently by its place in the batch.
+_ROUNDING = 1e-5
 
 
 class SkewComparison:
@@ -69,13 +72,16 @@ class SkewComparison:
                     raise ShardsmithError(f"{shown} is missing from the transformed examples.")
                 _require_finite(twins | scores if whole else twins, index, shown)
                 keys = sorted(tensors.keys() & batch.keys()) if whole else ["image"]
-                gaps = {key: _gap(tensors[key][index], batch[key].numpy()[at]) for key in keys}
-                feature = max(gaps, key=gaps.__getitem__)
+                pairs = {key: (tensors[key][index], batch[key].numpy()[at]) for key in keys}
+                gaps = {key: _gap(*pair) for key, pair in pairs.items()}
+                rounded = [key for key in keys if key != "image" and _only_rounded(*pairs[key])]
+                feature = max(keys, key=lambda key: (key not in rounded and gaps[key], gaps[key]))
                 yield {
                     "id": shown,
                     "split": split,
                     "feature": feature,
                     "max_abs_diff": gaps[feature],
+                    "is_rounding": feature in rounded,
                     "signature_diff": _answers_gap(answers, twins, index) if whole else 0.0,
                 }
 
@@ -137,6 +143,13 @@ def _answers_gap(answers: dict[str, np.ndarray], twins: dict[str, np.ndarray], i
     if answers.keys() != twins.keys():
         return math.inf
     return max((_gap(answers[key][index], twins[key][index]) for key in answers), default=0.0)
+
+
+def _only_rounded(one: Any, other: Any) -> bool:
+    is_float = all(np.asarray(value).dtype == np.float32 for value in (one, other))
+    if not is_float or one.shape != other.shape:
+        return False
+    return np.allclose(one, other, rtol=_ROUNDING, atol=_ROUNDING, equal_nan=True)
 
 
 def _gap(one: Any, other: Any) -> float:

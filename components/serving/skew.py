@@ -46,11 +46,12 @@ def measure_skew(
         problems = [str(error)]
     except tf.errors.OpError as error:
         problems = [f"The model refuses a training image: {reason_of(error)}"]
-    for key, what in [
-        ("max_abs_diff", "The served preprocessing differs from training's"),
-        ("signature_diff", "serving_default and serve_examples differ"),
+    exact = [row for row in rows if not row["is_rounding"]]
+    for key, among, what in [
+        ("max_abs_diff", exact, "The served preprocessing differs from training's"),
+        ("signature_diff", rows, "serving_default and serve_examples differ"),
     ]:
-        worst = max(rows, key=lambda row: row[key], default=None)
+        worst = max(among, key=lambda row: row[key], default=None)
         if worst and worst[key] > tolerance:
             is_finite = worst[key] < math.inf
             amount = f"by up to {worst[key]:.6g}" if is_finite else "in shape or text, or by NaN"

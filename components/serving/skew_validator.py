@@ -63,7 +63,7 @@ class SkewValidator(base_component.BaseComponent):
         transform_graph: from ImageTransform.
         transformed_examples: what the Trainer read. Leave it out with `store="none"`.
         sample_size: how many examples of each split to send.
-        tolerance: the largest difference allowed.
+        tolerance: the largest difference allowed. Float columns may also differ by their rounding.
     """
 
     SPEC_CLASS = Spec

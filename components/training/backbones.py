@@ -19,6 +19,8 @@ from ..tasks import Task
 _EXAMPLE = "hf://timm/resnet18.a1_in1k"
 # Where a Transformers model keeps its normalisation, which KerasHub does not read.
 _PROCESSOR = "preprocessor_config.json"
+# The published weights of these families expect ImageNet's. Those of a ViT, for one, differ.
+_ON_IMAGENET = ("DenseNetBackbone", "DINOV2Backbone", "DINOV3Backbone", "ResNetBackbone")
 
 
 def load_backbone(name: str, size: tuple[int, int], task: Task) -> keras.Model:
@@ -31,6 +33,9 @@ def load_backbone(name: str, size: tuple[int, int], task: Task) -> keras.Model:
         (images,) = backbone.inputs
         pyramid = getattr(backbone, "pyramid_outputs", {}).values()
         maps = [level for level in pyramid if len(level.shape) == 4] or backbone.outputs
+        # DenseNet and ResNet v2 list their last level before its normalisation and ReLU.
+        if backbone.outputs[-1].shape == maps[-1].shape:
+            maps = [*maps[:-1], backbone.outputs[-1]]
         # Not every family heeds image_shape, so the levels get their sizes from a new input.
         inputs = keras.Input((*size, 3))
         levels = keras.tree.flatten(keras.Model(images, maps)(inputs))
@@ -52,7 +57,10 @@ def unfreeze(model: keras.Model) -> None:
 
 
 def normalization_of(name: str) -> Normalization:
-    """The normalisation that the backbone was trained with; ImageNet's if it does not say."""
+    """The normalisation that the backbone was trained with.
+
+    Raises ShardsmithError if it does not say, and its family does not settle it.
+    """
     with _loading(name) as hub:
         converter = None
         with contextlib.suppress(FileNotFoundError, ValueError):  # a preset need not have one
@@ -61,10 +69,18 @@ def normalization_of(name: str) -> Normalization:
             scale = np.broadcast_to(1.0 if converter.scale is None else converter.scale, 3)
             offset = np.broadcast_to(0.0 if converter.offset is None else converter.offset, 3)
             mean, std = -offset / scale / 255, 1 / scale / 255
-        elif {"image_mean", "image_std"} <= (processor := _processor(name)).keys():
+        elif (processor := _processor(name)).get("do_normalize") is False:
+            return "0..1"
+        elif {"image_mean", "image_std"} <= processor.keys():
             mean, std = processor["image_mean"], processor["image_std"]
-        else:
+        elif type(hub.models.Backbone.from_preset(name, False)).__name__ in _ON_IMAGENET:
             return "imagenet"
+        else:
+            raise ShardsmithError(
+                f"{name} does not say how its images were normalised. Copy the model's "
+                f"{_PROCESSOR} (in KerasHub, image_converter.json) into its folder, or give "
+                f"{option('normalize')} as its model card says: most often -1..1 or imagenet."
+            )
     return tuple(np.round(mean, 9).tolist()), tuple(np.round(std, 9).tolist())
 
 
@@ -100,6 +116,8 @@ def _loading(name: str, size: tuple[int, int] | None = None) -> Iterator[Any]:
 
     try:
         yield keras_hub
+    except ShardsmithError:
+        raise
     except Exception as error:
         lines = [line.strip() for line in str(error).splitlines() if line.strip()]
         reason = (lines[0] if lines else type(error).__name__)[:300].rstrip(".:")

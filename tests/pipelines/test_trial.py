@@ -1,6 +1,8 @@
 import importlib.util
 
 import keras
+import keras_hub
+import numpy as np
 import pytest
 import tensorflow as tf
 from keras import layers
@@ -107,6 +109,32 @@ def test_a_transformers_tokens_become_a_grid_and_other_sizes_are_refused(tmp_pat
     for size, cause in [(34, "multiples of 8, as in 32x32"), ("32x48", "to be the same")]:
         with pytest.raises(ShardsmithError, match=cause):
             try_training(Settings(backbone=name, size=size), None, None)
+
+
+def test_a_vit_that_does_not_name_its_normalisation_is_not_given_imagenets(tmp_path):
+    sizes = {"num_layers": 1, "hidden_dim": 8, "num_heads": 1, "mlp_dim": 8}
+    keras_hub.models.ViTBackbone((32, 32, 3), 8, **sizes).save_to_preset(str(tmp_path))
+    given = {"backbone": str(tmp_path), "size": 32}
+    with pytest.raises(ShardsmithError, match=r"does not say how .* preprocessor_config\.json"):
+        try_training(Settings(**given), None, None)
+    assert try_training(Settings(**given, normalize="-1..1"), None, None) is None
+    (tmp_path / "preprocessor_config.json").write_text('{"do_normalize": false}')
+    assert try_training(Settings(**given), None, None) == "0..1"
+
+
+@pytest.mark.parametrize("family", ["densenet", "resnet_v2"])
+def test_the_last_level_is_the_backbones_own_output(tmp_path, family):
+    if family == "densenet":
+        backbone = keras_hub.models.DenseNetBackbone([1, 1], growth_rate=4)
+    else:
+        backbone = keras_hub.models.ResNetBackbone(
+            [64], [3], [64, 32], [1, 1], [1, 2], "basic_block", use_pre_activation=True
+        )
+    backbone.save_to_preset(str(tmp_path))
+    images = keras.random.normal((1, 32, 32, 3), seed=0)
+    levels = load_backbone(str(tmp_path), (32, 32), TASKS["segmentation"])(images)
+    assert len(levels) == 2
+    np.testing.assert_allclose(levels[-1], backbone(images), atol=1e-6)
 
 
 def test_an_unknown_backbone_and_a_missing_extra_are_refused(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 import contextlib
 import io
 import json
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,6 +19,7 @@ from shardsmith.components import ImageExampleGen, Recipe, export_model, model_i
 from shardsmith.components.serving.served_model import served
 from shardsmith.components.serving.skew import measure_skew
 from shardsmith.components.tasks import TASKS
+from shardsmith.records.store.manifest import Manifest
 
 from ..running import run, tiny_model
 from ..transform.fitting import ANNOTATIONS, FILES, NAMES, fit, write_records
@@ -196,6 +198,42 @@ class Subclassed(keras.Model):
     def call(self, batch):
         scores = keras.ops.mean(batch["image"], (1, 2))
         return keras.ops.softmax(scores * keras.ops.cast(batch["other"], "float32")[:, None])
+
+
+def with_inexact_arithmetic(inputs):
+    age = tf.cast(inputs["age"], tf.float32)
+    return {
+        "z": tft.scale_to_z_score(inputs["age"]),
+        "unit": tft.scale_to_0_1(age),
+        "log_z": tft.scale_to_z_score(tf.math.log(age)),
+        "grown": tf.exp(age / 13) / 7,
+    }
+
+
+@pytest.mark.slow
+def test_a_columns_rounding_is_no_skew_and_a_little_more_is(tmp_path):
+    raw, features = str(tmp_path / "raw"), {"image": records.Image()}
+    table = [{"id": str(age), "image": FILES[0], "age": age} for age in range(10, 130)]
+    records.write(table, raw, features=features)
+    examples, graph = fit(raw, tmp_path, Recipe(8), function=with_inexact_arithmetic)
+    inputs = {name: keras.Input((), name=name) for name in ("z", "unit", "log_z", "grown")}
+    outputs = keras.ops.stack(list(inputs.values()), 1)
+    model = keras.Model(inputs | {"image": keras.Input((8, 8, 3), name="image")}, outputs)
+    export_model(model, graph, tmp_path / "model")
+    report = measure_skew(str(tmp_path / "model"), raw, examples, graph, ["train"], 120, 0)
+    assert (report["problems"], report["examples"]) == ([], 120) and report["max_abs_diff"] > 0
+
+    stored = records.open(examples, "train", as_numpy=True)
+    for key, change in [("z", np.float32(1e-4)), ("image", np.uint8(1))]:
+        rows = [row | {key: row[key] + change * (row["id"] == b"77")} for row in stored]
+        records.write(rows, tmp_path / key, features=stored.features)
+        manifest = Manifest.load(tmp_path / key)
+        replace(manifest, notes=Manifest.load(examples).notes).save(tmp_path / key)
+        report = measure_skew(
+            f"{tmp_path}/model", raw, f"{tmp_path}/{key}", graph, ["train"], 120, 0
+        )
+        (problem,) = report["problems"]
+        assert f"in {key!r}" in problem and "most for 77" in problem
 
 
 def test_a_subclassed_model_and_a_callers_word_on_logits(tabular, tmp_path):
