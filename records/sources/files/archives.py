@@ -1,9 +1,8 @@
 """The members of zip, tar and tar.gz files. They are read where they lie, and never unpacked."""
 
-from __future__ import annotations
-
 import contextlib
 import io
+import math
 import posixpath
 import re
 import sys
@@ -14,18 +13,32 @@ from typing import Any
 
 from ...errors import ShardsmithError
 from .file import MEBIBYTE, File, Within
-from .walking import is_clutter
+from .walking import MAX_DEPTH, is_clutter
 
-_ENDING = re.compile(r"\.(zip|tar|tar\.gz|tgz)$", re.IGNORECASE)
-_MAX_MEMBERS = 5_000_000
-_MAX_GROWTH, _FREE_GROWTH_BYTES = 200, 1024 * MEBIBYTE
-_MAX_HEADER_BYTES = MEBIBYTE
+ENDING = re.compile(r"\.(zip|tar|tar\.gz|tgz)$", re.IGNORECASE)
+_MAX_MEMBERS, _MAX_GROWTH, _FREE_GROWTH_BYTES = 5_000_000, 200, 1024 * MEBIBYTE
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800  # flags of a zip member
 
 
 def is_archive(name: str) -> bool:
     """Whether a name ends as those of the archives that can be read."""
-    return bool(_ENDING.search(name))
+    return bool(ENDING.search(name))
+
+
+def is_same(one: File, other: File, limit: int = sys.maxsize) -> bool:
+    """Whether two files can be read and are equal in size and in their first `limit` bytes."""
+    with contextlib.suppress(ShardsmithError):
+        parts = ((at, MEBIBYTE) for at in range(0, min(one.size, limit), MEBIBYTE))
+        is_equal = (one.read_range(*part) == other.read_range(*part) for part in parts)
+        return one is other or (one.size == other.size and all(is_equal))
+    return False
+
+
+def placed(members: list[File], folder: str) -> list[File]:
+    """Members as if unpacked into `folder`. A top folder of that same name is not doubled."""
+    if all(file.path.startswith(posixpath.basename(folder) + "/") for file in members):
+        folder = posixpath.dirname(folder)
+    return [file._replace(path=posixpath.join(folder, file.path)) for file in members]
 
 
 class Unpacker:
@@ -34,101 +47,113 @@ class Unpacker:
     def __init__(self) -> None:
         self._members, self._room = 0, _FREE_GROWTH_BYTES
 
-    def members(self, archive: File) -> list[File]:
-        """An archive's visible files in name order, with their paths from its top.
+    def members(self, archive: File, *, quick: bool = False) -> list[File]:
+        """An archive's visible files in name order. Raises `ShardsmithError` if it is refused.
 
-        Raises:
-            ShardsmithError: if it is damaged or encrypted, or passes a limit.
+        With `quick`, a zip's index is taken on trust, and only the start of a tar is listed.
         """
         self._room += 0 if archive.within else _MAX_GROWTH * archive.size
+        files: dict[str, File] = {}
         try:
-            start = archive.read_range(0, 8)
-            if start.startswith(b"PK") and archive.extension == "zip":
-                found = self._of_zip(archive)
-            else:  # by its content, since browsers unpack a .tar.gz and keep its name
-                found = self._of_tar(archive, is_gzipped=start.startswith(b"\x1f\x8b"))
-            by_path = {file.path: file for file in found}  # as in unpacking, the later one wins
+            is_zip = archive.extension == "zip" and archive.read_range(0, 2) == b"PK"
+            for file in (self._of_zip if is_zip else self._of_tar)(archive, quick):
+                if not file.path or any(map(is_clutter, file.path.split("/"))):
+                    continue
+                if file.path.count("/") > MAX_DEPTH:
+                    raise ShardsmithError(f"has files over {MAX_DEPTH} folders deep; flatten it")
+                if re.search("[\udc80-\udcff]", file.path):
+                    raise ShardsmithError(
+                        f"has names that are not UTF-8, such as {file.path!a}; unpack it on the "
+                        "kind of system that made it, or convert the names with `convmv`"
+                    )
+                if not is_same(files.setdefault(file.path, file), file):
+                    raise ShardsmithError(f"holds two different files as {file.path}; rename one")
         except ShardsmithError as error:
             raise ShardsmithError(f"{archive.path} {error}.") from error
         except (zipfile.BadZipFile, tarfile.TarError, ValueError, RuntimeError) as error:
-            raise ShardsmithError(
-                f"{archive.path} is not a whole archive ({error}). Fetch it again, or unpack it."
-            ) from error
-        return sorted(
-            file
-            for path, file in by_path.items()
-            if path and not any(map(is_clutter, path.split("/")))
-        )
+            advice = f"is not a whole archive ({error!s:.200}). Fetch it again, or unpack it."
+            raise ShardsmithError(f"{archive.path} {advice}") from error
+        return sorted(files.values())
 
     def unpacked(self, archive: File) -> list[File]:
         """As `members`, in a folder of the archive's name: `data/train.zip` gives `data/train/`."""
-        members, folder = self.members(archive), _ENDING.sub("", archive.path)
-        if all(file.path.startswith(posixpath.basename(folder) + "/") for file in members):
-            folder = archive.folder
-        return [file._replace(path=posixpath.join(folder, file.path)) for file in members]
+        return placed(self.members(archive), ENDING.sub("", archive.path))
 
-    def _count(self, size: int) -> None:
-        self._members, self._room = self._members + 1, self._room - size
-        if self._members > _MAX_MEMBERS:
+    def _count(self, members: int, size: int) -> None:
+        if self._members + members > _MAX_MEMBERS:
             raise ShardsmithError(f"passes the limit of {_MAX_MEMBERS:,} members; unpack it")
-        if self._room < 0:
-            raise ShardsmithError(
-                f"unpacks to over {_MAX_GROWTH} times its size, which is the limit; if you trust "
-                "it, unpack it yourself"
-            )
+        if size > self._room:
+            raise ShardsmithError(f"unpacks to over {_MAX_GROWTH} times its size; unpack it first")
+        self._members, self._room = self._members + members, self._room - size
 
-    def _of_zip(self, archive: File) -> Iterator[File]:
-        with zipfile.ZipFile(archive.open()) as index:
-            entries = index.infolist()
-        for entry in entries:
-            self._count(entry.file_size)
-            name = entry.filename.replace("\\", "/")
-            if not entry.flag_bits & _UTF8_NAME:  # macOS and Linux write UTF-8 without saying so
-                with contextlib.suppress(UnicodeError):
-                    name = name.encode("cp437").decode()
-            if entry.flag_bits & _ENCRYPTED:
-                raise ShardsmithError("is encrypted; unpack it with its password")
-            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise ShardsmithError(f"packs {name} by another method than deflate; unpack it")
-            if entry.header_offset < 0 or entry.compress_size > entry.file_size * 2 + MEBIBYTE:
-                raise zipfile.BadZipFile(f"its index is wrong about {name}")
-            if not name.endswith("/"):
+    def _of_zip(self, archive: File, quick: bool) -> Iterator[File]:
+        # `zipfile` ignores the number of members that the end record, or its zip64 form, declares.
+        tail = archive.read_range(max(archive.size - 2**17, 0), 2**17)
+        before, _, end = tail.rpartition(b"PK\5\6")
+        is_zip64 = before[-20:-16] == b"PK\6\7"
+        declared = int.from_bytes(before[-44:-36] if is_zip64 else end[6:8], "little")
+        self._count(declared, 0)
+        with zipfile.ZipFile(archive.open(ahead="://" in archive.uri)) as index:
+            entries = sorted(index.infolist(), key=lambda entry: entry.header_offset)
+            if (len(entries) - declared) % 2**16:  # some writers let the number overflow
+                raise zipfile.BadZipFile(f"its index lists {len(entries)} of {declared} members")
+            self._count(len(entries) - declared, sum(entry.file_size for entry in entries))
+            for entry in entries:
+                name, size, packed_size = entry.filename, entry.file_size, entry.compress_size
+                if not entry.flag_bits & _UTF8_NAME and name == entry.orig_filename:
+                    # macOS and Linux write UTF-8 without saying so.
+                    name = name.encode("cp437").decode(errors="surrogateescape")
+                if entry.flag_bits & _ENCRYPTED:
+                    raise ShardsmithError("is encrypted; unpack it with its password")
+                if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    raise ShardsmithError("uses another method than deflate; unpack it")
+                is_inside = 0 <= entry.header_offset < archive.size
+                if not is_inside or packed_size > size * 2 + MEBIBYTE or (entry.CRC and not size):
+                    raise zipfile.BadZipFile(f"its index is wrong about {name!a}")
+                if not quick:  # this compares the index with the member's own header
+                    index.open(entry).close()
                 packing: Any = "deflated" if entry.compress_type else "stored"
-                place = Within(
-                    archive, entry.header_offset, packing, entry.compress_size, entry.CRC
-                )
-                yield File(_inside(name), archive.uri, entry.file_size, archive.version, place)
+                place = Within(archive, entry.header_offset, packing, packed_size, entry.CRC)
+                if not name.endswith(("/", "\\")):
+                    yield File(_inside(name), archive.uri, size, archive.version, place)
 
-    def _of_tar(self, archive: File, is_gzipped: bool) -> Iterator[File]:
+    def _of_tar(self, archive: File, quick: bool) -> Iterator[File]:
+        is_gzipped = archive.read_range(0, 2) == b"\x1f\x8b"  # browsers unpack it and keep the name
         content = archive.part("", 0, sys.maxsize, gzipped=True) if is_gzipped else archive
-        files: dict[str, File] = {}
-        links, end = {}, 0
-        with _Headers(content.open()) as stream, tarfile.open(fileobj=stream, mode="r:") as tar:
+        files, links, end = {}, {}, 0
+        with tarfile.open(fileobj=_Headers(content.open()), mode="r:", encoding="utf-8") as tar:
             while entry := tar.next():
                 tar.members.clear()  # type: ignore[attr-defined]  # or it would keep them all
-                self._count(entry.offset_data - entry.offset + entry.size)
+                self._count(1, entry.offset_data - entry.offset + entry.size)
                 path, end = _inside(entry.name), tar.offset
                 if entry.issparse() or entry.size < 0:
-                    raise ShardsmithError(f"holds {path} as a sparse file; unpack it")
+                    raise ShardsmithError(f"holds {path!a} as a sparse file; unpack it")
                 if entry.isreg():
                     files[path] = archive.part(path, entry.offset_data, entry.size, is_gzipped)
-                elif entry.islnk() or entry.issym():
+                    yield files[path]
+                else:
                     beside = posixpath.dirname(path) if entry.issym() else ""
-                    links[path] = posixpath.normpath(posixpath.join(beside, entry.linkname))
-        # `tarfile` takes a damaged or missing header for the end. Reading on also checks the CRC.
-        tail = content.read_range(end, _MAX_HEADER_BYTES)
-        if not tail or tail.strip(b"\0"):
+                    links[path] = entry.linkname and posixpath.join(beside, entry.linkname)
+                if quick and end > 2 * MEBIBYTE:
+                    return
+        # `tarfile` takes a damaged header or a hole for the end. The real end is two blocks of
+        # zeros, and more to fill a record. Reading it also checks the CRC of a gzip stream.
+        tail = content.read_range(end, 2 * MEBIBYTE)
+        record = max(math.gcd(end + len(tail), MEBIBYTE), tarfile.RECORDSIZE)
+        if not 0 < len(tail) <= 1024 + record or tail.strip(b"\0"):
             raise tarfile.ReadError(f"it breaks off after {end:,} bytes")
-        yield from files.values()
-        for path, target in links.items():  # one that leads to no member is an empty file
+        for path, target in ((p, posixpath.normpath(to)) for p, to in links.items() if to):
+            if target in links and target not in files:
+                raise ShardsmithError(f"links {path!a} to a folder or to another link; unpack it")
+            # A link that leads to no member becomes an empty file, which is reported.
             yield files.get(target, archive.part("", 0, 0))._replace(path=path)
 
 
 class _Headers(io.BufferedReader):
-    """`tarfile` reads a long name or an extended header whole, at whatever size is declared."""
+    """Refuses long reads: `tarfile` would read a header whole, whatever size it declares."""
 
     def read(self, size: int | None = -1) -> bytes:
-        if size is None or not 0 <= size <= _MAX_HEADER_BYTES:
+        if size is None or not 0 <= size <= MEBIBYTE:
             raise tarfile.ReadError("a header is over the limit of 1 MiB")
         return super().read(size)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import functools
 import io
@@ -14,17 +15,13 @@ from ...store import storage
 from .inflating import DEFLATE, GZIP, Inflater
 
 MEBIBYTE = 2**20
-
+_DAMAGED = "is damaged in {}; fetch that again"
 _BAD_FILE = (errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ELOOP)
-_ZIP_HEADER = struct.Struct("<4s22xHH")
+_ZIP_HEADER, _ZIPPED = struct.Struct("<4s22xHH"), ("stored", "deflated")
 
 
 class Within(NamedTuple):
-    """Where in another file the bytes lie.
-
-    `start` counts unpacked bytes for `gzip`. For the two kinds of zip member it leads to the
-    member's header, and the archive's index gives `packed_size` and `crc`.
-    """
+    """Where bytes lie in a file. `start` leads to a zip member's header, or to unpacked bytes."""
 
     whole: File
     start: int
@@ -48,11 +45,15 @@ class File(NamedTuple):
 
     @property
     def block(self) -> str:
-        """Members of a gzip stream are read together, and those of a long one by their place."""
-        if self.within is None or self.within.packing != "gzip":
+        """A key shared by files that lie close together in a compressed stream, to read in turn."""
+        if self.within is None:
             return ""
-        whole, start = self.within[:2]
-        return f"{whole.path}#{start // (16 * MEBIBYTE) if whole.size > 1024 * MEBIBYTE else 0}"
+        whole, start, packing = self.within[:3]
+        top, _, outer = whole.within[:3] if whole.within else (whole, 0, packing)
+        if packing != "gzip" and (top is whole or outer in ("plain", "stored")):
+            return ""
+        is_long = top.size > 1024 * MEBIBYTE
+        return f"{whole.path}#{start // (16 * MEBIBYTE)}" if is_long else f"{top.path}#0"
 
     @property
     def folder(self) -> str:
@@ -68,8 +69,7 @@ class File(NamedTuple):
 
     @property
     def stem(self) -> str:
-        name = self.path.rpartition("/")[2]
-        return name.rpartition(".")[0] or name
+        return self.name.rpartition(".")[0] or self.name
 
     @property
     def extension(self) -> str:
@@ -86,13 +86,17 @@ class File(NamedTuple):
         """All of the bytes."""
         if self.within is None:
             return self._read_stored(0, None)
-        if self.within.packing in ("plain", "gzip"):
-            data = self.read_range(0, self.size)
-        else:
-            data = self._unzipped(self.within)
-        if len(data) != self.size:
+        if self.within.packing not in _ZIPPED:
+            if len(data := self.read_range(0, self.size)) == self.size:
+                return data
             raise ShardsmithError(f"is cut short in {self.within.whole.path}; fetch that again")
-        return data
+        data = _zip_data(self.within).read()
+        with contextlib.suppress(zlib.error):
+            if self.within.packing == "deflated":
+                data = zlib.decompressobj(DEFLATE).decompress(data, self.size + 1)
+            if (len(data), zlib.crc32(data)) == (self.size, self.within.crc):
+                return data
+        raise ShardsmithError(_DAMAGED.format(self.within.whole.path))
 
     def read_range(self, start: int, size: int) -> bytes:
         """`size` bytes from `start`, or fewer at the end."""
@@ -102,20 +106,18 @@ class File(NamedTuple):
         if self.within is None:
             return self._read_stored(start, size)
         whole, offset, packing = self.within[:3]
-        if packing == "plain":
-            return whole.read_range(offset + start, size)
-        if packing == "gzip":
-            return _inflater(whole, GZIP).read(offset + start, size)
-        packed = _zip_data(self.within)
-        if packing == "stored":
+        packed = _zip_data(self.within) if packing in _ZIPPED else whole
+        start += offset if packed is whole else 0
+        if packing in ("plain", "stored"):
             return packed.read_range(start, size)
-        return _inflater(packed, DEFLATE).read(start, size)
+        # A look at a small member, or at a start, must not push a long stream's marks out.
+        is_kept = packing == "gzip" or (start and self.size > MEBIBYTE)
+        return (_inflater if is_kept else _inflater.__wrapped__)(packed, packing).read(start, size)
 
     def open(self, *, ahead: bool = True) -> io.BufferedReader:
-        """A seekable stream, which holds nothing open between reads.
-
-        Without `ahead` it fetches hardly more than is asked for, to suit a reader with an index.
-        """
+        """A seekable stream. It checks a zip member's CRC first. `ahead` suits reading in order."""
+        if self.within and self.within.packing in _ZIPPED and _crc(self) != self.within.crc:
+            raise ShardsmithError(_DAMAGED.format(self.within.whole.path))
         return io.BufferedReader(_Stream(self, ahead), io.DEFAULT_BUFFER_SIZE if ahead else 1)
 
     def _read_stored(self, start: int, size: int | None) -> bytes:
@@ -129,40 +131,24 @@ class File(NamedTuple):
                 return stream.read(size) if size else stream.readall()
         except OSError as error:
             if isinstance(error, FileNotFoundError) or (error.errno in _BAD_FILE and not is_remote):
-                raise ShardsmithError(
-                    f"cannot be read ({error.strerror or 'not found'})"
-                ) from error
+                reason = error.strerror or "not found"
+                raise ShardsmithError(f"cannot be read ({reason})") from error
             place = "" if self.uri in str(error) else f"The storage failed to read {self.uri}: "
             raise OSError(f"{place}{error}") from error
 
-    def _unzipped(self, within: Within) -> bytes:
-        data = _zip_data(within).read()
-        try:
-            if within.packing == "deflated":
-                data = zlib.decompressobj(DEFLATE).decompress(data, self.size + 1)
-            if zlib.crc32(data) != within.crc:
-                raise zlib.error("its checksum differs")
-        except zlib.error as error:
-            raise ShardsmithError(
-                f"is damaged in {within.whole.path} ({error}); fetch that again"
-            ) from error
-        return data
-
 
 class _Stream(io.RawIOBase):
-    """Looks further ahead the longer the reading goes forward, since requests are slow."""
+    """Reads ahead, and further as long as the reading goes forward, since requests are slow."""
 
     def __init__(self, file: File, ahead: bool) -> None:
-        self._file, self._position = file, 0
-        self._ahead, self._ahead_start = b"", 0
+        self._file, self._position, self._ahead, self._ahead_start = file, 0, b"", 0
         far = 8 * MEBIBYTE if "://" in file.uri else MEBIBYTE // 16
         self._most = far if ahead else MEBIBYTE // 256
 
     def readable(self) -> bool:
         return True
 
-    def seekable(self) -> bool:
-        return True
+    seekable = readable
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._position = max(offset + (0, self._position, self._file.size)[whence], 0)
@@ -181,17 +167,24 @@ class _Stream(io.RawIOBase):
         return len(data)
 
 
-@functools.lru_cache(maxsize=4)
-def _inflater(packed: File, form: int) -> Inflater:
-    return Inflater(packed.open(), form)
+@functools.lru_cache(maxsize=4096)
+def _crc(file: File) -> int:
+    parts = (file.read_range(at, 8 * MEBIBYTE) for at in range(0, file.size, 8 * MEBIBYTE))
+    return functools.reduce(lambda crc, part: zlib.crc32(part, crc), parts, 0)
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=256)
+def _inflater(packed: File, packing: str) -> Inflater:
+    form = GZIP if packing == "gzip" else DEFLATE
+    return Inflater(lambda: io.BufferedReader(_Stream(packed, ahead=True)), form)
+
+
+@functools.lru_cache(maxsize=256)
 def _zip_data(within: Within) -> File:
-    """A zip member as it is packed, behind a header whose length only the header tells."""
+    """The packed bytes of a zip member, which follow its header."""
     header = within.whole.read_range(within.start, _ZIP_HEADER.size)
     signature, name_size, extra_size = _ZIP_HEADER.unpack(header.ljust(_ZIP_HEADER.size))
     if signature != b"PK\3\4":
-        raise ShardsmithError(f"is damaged in {within.whole.path}; fetch that again")
+        raise ShardsmithError(_DAMAGED.format(within.whole.path))
     start = within.start + _ZIP_HEADER.size + name_size + extra_size
     return within.whole.part(within.whole.path, start, within.packed_size)

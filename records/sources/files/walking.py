@@ -1,7 +1,5 @@
 """The visible files under a path, on a disk or in a bucket."""
 
-from __future__ import annotations
-
 import os
 import stat
 from collections import Counter
@@ -13,9 +11,7 @@ from .file import File
 
 _CLUTTER = frozenset({"__MACOSX", "@eaDir", "__pycache__", "Thumbs.db", "thumbs.db", "desktop.ini"})
 _VERSION_KEYS = ("ETag", "etag", "generation", "md5Hash", "blob_id", "mtime", "LastModified")
-_MAX_DEPTH = 64
-_MAX_WAYS_TO_A_FOLDER = 64
-
+MAX_DEPTH, _MAX_WAYS_TO_A_FOLDER = 64, 64
 _Identity = tuple[int, int]
 
 
@@ -46,8 +42,20 @@ def _list_local(
     elif stat.S_ISDIR(status.st_mode):
         identity = (status.st_dev, status.st_ino)
         visits[identity] += identity not in ancestors
-        _refuse_tangles(uri, identity, ancestors, visits[identity])
+        if len(ancestors) > MAX_DEPTH:
+            raise ShardsmithError(f"{uri} lies over {MAX_DEPTH} folders deep. Flatten the source.")
+        if visits[identity] > _MAX_WAYS_TO_A_FOLDER:
+            ways = f"{os.path.realpath(uri)} in over {_MAX_WAYS_TO_A_FOLDER} ways, such as {uri}"
+            raise ShardsmithError(f"Links lead to {ways}. Remove them.")
         if identity in ancestors:
+            # A link back to the source, or to a folder that it lies in, adds nothing.
+            depth = [*ancestors].index(identity)
+            between = [*ancestors.values()][depth + 1 :] if depth else []
+            if link := next(filter(os.path.islink, between), None):
+                raise ShardsmithError(
+                    f"{ancestors[identity]} and {os.path.realpath(link)} link to each other, so "
+                    f"each seems to hold the other's files. Remove the links, such as {link}."
+                )
             return
         try:
             names = os.listdir(uri)
@@ -58,26 +66,6 @@ def _list_local(
         for name in names:
             if not is_clutter(name):
                 yield from _list_local(f"{uri}/{name}", prefix + name, ancestors, visits)
-
-
-def _refuse_tangles(
-    uri: str, identity: _Identity, ancestors: dict[_Identity, str], visits: int
-) -> None:
-    if len(ancestors) > _MAX_DEPTH:
-        raise ShardsmithError(f"{uri} lies over {_MAX_DEPTH} folders deep. Flatten the source.")
-    if visits > _MAX_WAYS_TO_A_FOLDER:
-        raise ShardsmithError(
-            f"Links lead to {os.path.realpath(uri)} in over {_MAX_WAYS_TO_A_FOLDER} ways, such as "
-            f"{uri}. Remove them."
-        )
-    # A link back to the source, or to a folder that it lies in, adds nothing and does no harm.
-    if identity in ancestors and (depth := [*ancestors].index(identity)):
-        between = [*ancestors.values()][depth + 1 :]
-        if link := next(filter(os.path.islink, between), None):
-            raise ShardsmithError(
-                f"{ancestors[identity]} and {os.path.realpath(link)} link to each other, so each "
-                f"seems to hold the other's files. Remove the links, such as {link}."
-            )
 
 
 def _list_remote(uri: str, path: str) -> Iterator[File]:

@@ -20,15 +20,16 @@ CLASSES = {f"{name}/{n}.jpg": photo(name + n) for name in ("cat", "猫") for n i
 
 
 def packed(kind, files):
-    """An archive of `{name: bytes}`. In a tar, a `TarInfo` stands for a member without content."""
+    """An archive of names and bytes. In a tar, a `TarInfo` stands for a member without content."""
     stream = io.BytesIO()
+    pairs = files.items() if isinstance(files, dict) else files
     if kind == "zip":
         with zipfile.ZipFile(stream, "w") as archive:
-            for index, (name, data) in enumerate(files.items()):
+            for index, (name, data) in enumerate(pairs):
                 archive.writestr(name, data, zipfile.ZIP_DEFLATED * (1 - index % 2))
         return stream.getvalue()
     with tarfile.open(fileobj=stream, mode="w:gz" if kind == "tar.gz" else "w") as archive:
-        for name, data in files.items():
+        for name, data in pairs:
             entry = data if isinstance(data, tarfile.TarInfo) else tarfile.TarInfo()
             entry.name, entry.size = name, 0 if entry is data else len(data)
             archive.addfile(entry, None if entry is data else io.BytesIO(data))
@@ -116,7 +117,7 @@ def test_a_compressed_tar_is_not_read_again_for_each_member(root, monkeypatch):
     draw.shuffle(members)
     chunks, inflate = [], inflating.Inflater._inflate_chunk
     monkeypatch.setattr(
-        inflating.Inflater, "_inflate_chunk", lambda self: chunks.append(1) or inflate(self)
+        inflating.Inflater, "_inflate_chunk", lambda *args: chunks.append(1) or inflate(*args)
     )
     assert {file.path: file.read() for file in members} == files
     assert len(chunks) * 4096 < 3 * len(whole)
