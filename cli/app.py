@@ -54,10 +54,10 @@ def build_app(names: Iterable[str] = _MODULES) -> typer.Typer:
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def guarded(*args: Any, **kwargs: Any) -> None:
-        if command.__name__ in _START_WITH_TENSORFLOW:
-            import_tensorflow_quietly()
         with printing_safely(), spelling_flags():
             try:
+                if command.__name__ in _START_WITH_TENSORFLOW:
+                    import_tensorflow_quietly()
                 command(*args, **kwargs)
             except pydantic.ValidationError as error:
                 _fail(_bad_option(error, kwargs))
@@ -101,10 +101,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Runs the command with `arguments`, by default the process's, and exits."""
     # Dotted paths may name modules in the working directory.
     sys.path.append(os.getcwd())
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` ignores one
-            signal.signal(number, _stop)
     collect_seldom()
     follow_cpu_quota()
     name = next(iter(sys.argv[1:] if arguments is None else arguments), None)
-    build_app(_QUICK if name in _QUICK else _MODULES)(args=arguments, prog_name="shardsmith")
+    app = build_app(_QUICK if name in _QUICK else _MODULES)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` ignores one
+            signal.signal(number, _stop)
+    app(args=arguments, prog_name="shardsmith")

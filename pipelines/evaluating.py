@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import itertools
 import json
 import os
 import tempfile
@@ -28,13 +29,14 @@ from ..records.sources.discovery import Source
 from ..records.sources.options import SourceOptions
 from ..records.store import ownership, storage
 from ..records.store.split_names import FOLDER_SPLITS
+from ..records.targets.example import Blob
 from .report.sections import class_table, render_page, sections_of
 
 METRICS_FILE, TABLE_FILE, PAGE_FILE = "metrics.json", "examples.csv", "evaluation.html"
 # Small, so that the work spreads and the progress bar moves.
 _SHARD_BYTES = 64 << 20
 # So many of a run's training images are sought in a dataset, to tell whether it is the run's own.
-_SOUGHT = 200
+_SOUGHT = 64
 
 
 def evaluate(
@@ -198,21 +200,24 @@ def _split_as_trained(source: Source, model: Model) -> bool | None:
     if (trained := trained_on(model.uri)) is None:
         return None
     images = {example.id: example.image for example in source.examples}
-    ids, is_own = set(), False
-    for number, example in enumerate(trained):
-        if not is_own and number == _SOUGHT:
-            break
-        ids.add(example["id"])
-        # Names alone prove nothing, since every camera has an IMG_0001.JPG.
-        if not is_own and (image := images.get(example["id"])):
-            with contextlib.suppress(ShardsmithError):  # the conversion reports a bad file
-                is_own = as_in_training(image.read()) == example["image"]
-    for each in source.examples if is_own else ():
-        if each.id in ids:
-            each.split = "train"
-        elif each.split == "train" and not source.brings_train:
-            each.split = "eval"
-    return is_own
+    first = {each["id"]: each["image"] for each in itertools.islice(trained, _SOUGHT)}
+    # Names alone prove nothing, since every camera has an IMG_0001.JPG.
+    same = [_holds(image, first[name]) for name in first if (image := images.get(name))]
+    if 2 * sum(same) <= len(same):
+        return False
+    ids = {*first, *(each["id"] for each in trained)}
+    for example in source.examples:
+        if example.id in ids:
+            example.split = "train"
+        elif example.split == "train" and not source.brings_train:
+            example.split = "eval"
+    return True
+
+
+def _holds(image: Blob, stored: bytes) -> bool:
+    with contextlib.suppress(ShardsmithError):  # the conversion reports a bad file
+        return as_in_training(image.read()) == stored
+    return False
 
 
 def _chosen(splits: Collection[str], split: str | None) -> list[str]:

@@ -19,6 +19,8 @@ def is_whole(folder: str) -> bool:
 def newest_model(path: storage.Uri) -> str | None:
     """The SavedModel at `path`, or the newest of a run, of a folder of versions or of a Trainer."""
     uri = storage.absolute(path).removesuffix(f"/{GRAPH_FILE}")
+    if is_whole(uri):
+        return uri
     of_run = versions(storage.join(uri, "serving_model"))
-    places = [uri, *of_run, *versions(uri), storage.join(uri, "Format-Serving")]
+    places = [*of_run, *versions(uri), storage.join(uri, "Format-Serving")]
     return next(filter(is_whole, places), None)

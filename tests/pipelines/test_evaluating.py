@@ -114,9 +114,9 @@ def test_what_the_run_trained_on_is_left_out_however_it_was_cut(model_for, tmp_p
     run = tmp_path / "run"
     shutil.copytree(model_for("classification"), run / "serving_model/17")
     write_lineage(run)
-    for data, height in [("own", 8), ("new", 9)]:  # the same names, and other images
+    for data, height in [("own", 8), ("new", 9)]:  # the same names, and other images but one
         for number in range(20):
-            image = png(stripes("red", height=height + 2 * number))
+            image = png(stripes("red", height=height + 2 * number if number else 8))
             storage.write_bytes(
                 tmp_path / f"{data}/{('red', 'blue')[number % 2]}/{number}.png", image
             )

@@ -77,6 +77,15 @@ def test_model_images_and_table_may_lie_in_a_bucket(model_for, s3_bucket):
     assert rows[1]["path"] == f"{s3_bucket}/photos/b/one.png"
 
 
+def test_pictures_in_a_bucket_are_replaced_until_they_are_edited(model_for, gcs_bucket):
+    model, out = model_for("segmentation"), f"{gcs_bucket}/out"
+    for _ in range(2):
+        assert predict(model, "photos/a", output=out)["overlay"][0].as_py().startswith(out)
+    storage.write_bytes(f"{out}/one_overlay.png", b"edited")
+    with pytest.raises(ShardsmithError, match=r"one_overlay\.png has changed since"):
+        predict(model, "photos/a", output=out)
+
+
 def test_archives_and_records_give_the_same_answers(model_for):
     files = [storage.read_bytes(f"photos/{name}/one.png") for name in "ab"]
     records.write([{"image": file} for file in files], "ours", features={"image": records.Image()})
