@@ -51,13 +51,14 @@ def train(
     if copies > 1:
         data = _repeated(data, work / f"repeated-{name}", copies)
     command = [sys.executable, "-m", "shardsmith.cli", "run", "--data", data, "--output", output]
+    command += ["--allow=leak"] * (copies > 1)  # a split of repeated files leaks
     command += ["--backbone", BACKBONE, *goal.options.split()]
     command += ["--fine-tune-steps", str(goal.fine_tune_steps if fine_tune else 0)]
     with timed() as figures:
         subprocess.run(command, check=True)
     summary = json.loads((output / "summary.json").read_text())
     assert summary["pushed"] and summary["skew"]["max_abs_diff"] == 0
-    return figures | {"score": summary["metrics"][goal.metric]}
+    return figures | {"score": summary["metrics"].get(goal.metric, 0)}
 
 
 def _only_classes(photos: Path, names: tuple[str, ...], folder: Path) -> Path:

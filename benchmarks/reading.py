@@ -8,7 +8,7 @@ import numpy as np
 import PIL.Image
 
 from shardsmith import records
-from shardsmith.records.auditing.likeness import FINGERPRINT, group_copies
+from shardsmith.records.auditing.likeness import FINGERPRINT, lookalikes
 
 from .harness import Figures, timed
 
@@ -41,7 +41,7 @@ def grouping(work: Path, count: int) -> Figures:
     copies["digest"] += 1
     copies["hash"] ^= 1 << 9 | 1 << 40
     with timed() as figures:
-        groups = group_copies(prints)
+        groups = lookalikes(prints)
     assert groups == [[first, first + 1] for first in range(0, count - 1, 100)]
     return figures
 

@@ -13,7 +13,7 @@ from .harness import Figures, timed
 def small_run(work: Path) -> Figures:
     shutil.rmtree(work / "run", ignore_errors=True)
     options = ["--data", work / "photos", "--output", work / "run", "--size=32", "--steps=5"]
-    return _timed("-m", "shardsmith.cli", "run", *options)
+    return _timed("-m", "shardsmith.cli", "run", *options, "--allow=no_better_than_guessing")
 
 
 def imports(work: Path) -> Figures:

@@ -35,7 +35,7 @@ def compile(
     ] = "",
     serving_dir: Annotated[
         str | None,
-        _option("Push numbered versions here, besides the pushed_model artifact.", "URI"),
+        _option("Push numbered versions to this bucket, or to a folder under --volume.", "URI"),
     ] = None,
     cpu: Annotated[
         list[str] | None, _option("Cores for every step, or for one; repeatable.", "[STEP=]N")

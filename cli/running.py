@@ -20,7 +20,7 @@ from .evaluating import headline
 from .options import given, with_options
 from .terminal import printable
 
-_NOT_PUSHED = 3
+_NOT_SERVED = 3
 _LONGEST_LINE = 300
 
 
@@ -32,13 +32,17 @@ def run(
     **options: Any,
 ) -> None:
     """Train, check and push a model on this machine. Without --data, run the demo."""
-    from ..pipelines.local.run import holding_folder, run_in
+    from ..components.serving.versions import served_as
+    from ..pipelines.local.folder import LOG, REPORT, SERVING, holding_folder
+    from ..pipelines.local.run import run_in
+    from ..records.store import ownership
 
     settings = Settings(**given(options))
     started = time.monotonic()
     with (
-        holding_folder(output, settings.data) as folder,
-        output_to(str(folder / "run.log")) as terminal,
+        holding_folder(output, settings.data, LOG) as folder,
+        ownership.growing(folder / LOG),
+        output_to(str(folder / LOG)) as terminal,
     ):
         console = Console(file=terminal, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -54,11 +58,13 @@ def run(
             if isinstance(error, ShardsmithError | ModuleNotFoundError):
                 raise
             raise ShardsmithError(
-                f"{_in_brief(error)}\nThe details are in {_short(folder / 'run.log')}."
+                f"{_in_brief(error)}\nThe details are in {_short(folder / LOG)}."
             ) from error
-        _summarize(say, summary, folder, time.monotonic() - started)
-    if settings.strict and not summary["pushed"]:
-        raise typer.Exit(_NOT_PUSHED)
+        served = served_as(str(folder / SERVING), summary["artifacts"]["model"])
+        _summarize(say, summary, served, time.monotonic() - started)
+        say(f"Report  {_short(folder / REPORT)}")
+    if not (summary["pushed"] or served):
+        raise typer.Exit(_NOT_SERVED)
 
 
 def _in_brief(error: BaseException) -> str:
@@ -69,10 +75,13 @@ def _in_brief(error: BaseException) -> str:
 
 
 def _summarize(
-    say: Callable[..., None], summary: dict[str, Any], folder: Path, seconds: float
+    say: Callable[..., None], summary: dict[str, Any], served: str | None, seconds: float
 ) -> None:
     scores = f", {headline(summary['task'], summary['metrics'])}" if summary["metrics"] else ""
     say(f"\nFinished in {seconds:.0f} s{scores}")
+    if intervals := summary["intervals"]:
+        spans = (f"{n.replace('_', ' ')} {a:.3f} to {b:.3f}" for n, (a, b) in intervals.items())
+        say(f"95% intervals, from {summary['scored']['eval']:,} examples: {', '.join(spans)}")
     if summary["test_metrics"]:
         say(f"On the test split: {headline(summary['task'], summary['test_metrics'])}")
     skew = summary["skew"]
@@ -81,12 +90,14 @@ def _summarize(
     for note in summary["notes"]:
         say(note)
     for warning in summary["warnings"]:
-        say(f"Warning ({warning['kind']}): {warning['message']}", "yellow")
+        if not warning["stops"]:  # the others are in the reason
+            say(f"Warning ({warning['kind']}): {warning['message']}", "yellow")
     if summary["pushed"]:
         say(f"Pushed  {_short(summary['model'])}", "green")
     else:
         say(f"Not pushed: {summary['reason']}", "yellow")
-    say(f"Report  {_short(folder / 'report.html')}")
+        if served:
+            say(f"An earlier run pushed this same model, which is served as {_short(served)}")
 
 
 def _short(path: str | Path) -> str:

@@ -11,6 +11,7 @@ from ..records.lazy import public_names
 if TYPE_CHECKING:
     from .example_gen.dataset_example_gen import DatasetExampleGen
     from .example_gen.image_example_gen import ImageExampleGen
+    from .judging.judge import Judge
     from .serving.export import export_model
     from .serving.own_boxes import restore_boxes
     from .serving.skew_validator import SkewValidator
@@ -25,6 +26,7 @@ _MODULES = {
     "ImageStatistics": "statistics.image_statistics",
     "ImageTransform": "transform.image_transform",
     "InputInfo": "training.inputs",
+    "Judge": "judging.judge",
     "Recipe": "transform.recipe",
     "SkewValidator": "serving.skew_validator",
     "export_model": "serving.export",
@@ -38,6 +40,7 @@ __all__ = [
     "ImageStatistics",
     "ImageTransform",
     "InputInfo",
+    "Judge",
     "Recipe",
     "SkewValidator",
     "export_model",

@@ -9,16 +9,16 @@ if TYPE_CHECKING:
     from ..components.inference.prediction import predict
     from .demo_data import generate_demo_boxes, generate_demo_data
     from .evaluating import evaluate
-    from .evaluation import eval_config
     from .local.run import run_local
     from .pipeline import beam_args, create_pipeline
     from .settings import Settings
+    from .stock_evaluator import eval_config
 
 _MODULES = {
     "Settings": "settings",
     "beam_args": "pipeline",
     "create_pipeline": "pipeline",
-    "eval_config": "evaluation",
+    "eval_config": "stock_evaluator",
     "evaluate": "evaluating",
     "generate_demo_boxes": "demo_data",
     "generate_demo_data": "demo_data",

@@ -19,6 +19,7 @@ _COLOURS = {
     "car": (190, 50, 50),
     "person": (235, 190, 80),
 }
+CLASS_LIST = "".join(f"{name}\n" for name in _COLOURS).encode()
 _OBJECTS = ("car", "person")
 _SPLITS = {"train": 96, "val": 24}
 _SIZES = [(256, 192), (288, 192), (240, 240)]
@@ -36,7 +37,7 @@ def generate_demo_data(folder: str | os.PathLike[str]) -> str:
                 image, mask = _Scene(name).draw()
                 image.save(root / "images" / split / f"{name}.jpg", quality=90)
                 mask.save(root / "masks" / split / f"{name}.png")
-        (root / "classes.txt").write_text("\n".join(_COLOURS) + "\n")
+        (root / "classes.txt").write_bytes(CLASS_LIST)
     return str(root)
 
 

@@ -12,11 +12,13 @@ from ..components import (
     ImageExampleGen,
     ImageStatistics,
     ImageTransform,
+    Judge,
     Recipe,
     SkewValidator,
     user_code,
 )
 from ..components.executor import release
+from ..components.judging.gates import Gates
 from ..records.errors import ShardsmithError, option
 from ..records.jobs.cluster import cluster_args, split_beam_args
 from ..records.jobs.runner import local_beam_args
@@ -24,16 +26,12 @@ from ..records.sources.class_files.class_lists import parse_class_list
 from ..records.sources.options import SourceOptions
 from ..records.store import storage
 from . import trainer as builtin_trainer
-from .evaluation import eval_config
-from .judging.components import GateCheck, Judge
-from .preflight import check_metric_names, prepared
+from .gate_check import GateCheck
+from .preflight import prepared
 from .pusher import Pusher
-from .settings import Settings, part
+from .settings import PIPELINE_NAME, Settings, part
 from .trial import backbone_fingerprint
 
-PIPELINE_NAME = "shardsmith"
-# In fewer pixels, different images look like copies of each other.
-_SIDE_FOR_COPIES = 16
 _SHIPS_CODE = ("--sdk_container_image", "--extra_package", "--setup_file", "--requirements_file")
 
 
@@ -54,12 +52,11 @@ def create_pipeline(
     Raises:
         ShardsmithError: for settings that can be seen to fail without the data.
     """
-    check_metric_names(settings)
     if settings.backbone and "normalize" not in settings.model_fields_set:
         settings = prepared(settings, settings.task)
     source = _example_gen(settings)
     examples, schema = source.outputs["examples"], source.outputs["schema"]
-    statistics = ImageStatistics(examples, schema).with_id("StatisticsGen")
+    statistics = ImageStatistics(examples, schema)
     validator = tfx.components.ExampleValidator(statistics.outputs["statistics"], schema)
     transform = ImageTransform(
         examples=examples,
@@ -77,29 +74,12 @@ def create_pipeline(
     skew = SkewValidator(
         model=model, examples=examples, transform_graph=graph, transformed_examples=transformed
     )
-    evaluator = tfx.components.Evaluator(
-        examples=examples, model=model, eval_config=eval_config(settings)
-    )
-    # Twenty megabytes of small files decode to gigabytes, so here Beam batches by time.
-    evaluator.with_beam_pipeline_args(["--notfxio_use_byte_size_batching"])
-    is_scored = settings.layout != "unlabelled"
-    shows_copies = settings.store != "none" and min(settings.size) >= _SIDE_FOR_COPIES
     judge = Judge(
-        settings,
-        serving_dir,
-        model=model,
-        examples=examples,
-        transform_graph=graph,
-        infra_blessing=skew.outputs["blessing"],
-        **({"evaluation": evaluator.outputs["evaluation"]} if is_scored else {}),
-        **({"pixels": transformed} if shows_copies else {}),
+        model, examples, skew.outputs["blessing"], serving_dir=serving_dir, **part(settings, Gates)
     )
-    if is_scored:
-        evaluator.add_upstream_node(skew)
-    steps = [source, statistics, validator, transform, trainer, skew]
-    steps += [evaluator, judge] if is_scored else [judge]
-    if settings.floors():
-        steps.append(GateCheck(schema, settings, settings.trainer))
+    steps = [source, statistics, validator, transform, trainer, skew, judge]
+    if settings.min:
+        steps.append(GateCheck(schema, settings.min, settings.trainer))
         transform.add_upstream_node(steps[-1])
 
     for_dask, for_all = split_beam_args([*cluster_args(settings.cluster), *settings.beam_args])
@@ -117,7 +97,7 @@ def create_pipeline(
         pipeline_name=PIPELINE_NAME,
         pipeline_root=pipeline_root,
         components=[*steps, pusher],
-        enable_cache=True,
+        enable_cache=settings.cache,
         beam_pipeline_args=beam_args(for_all),
         metadata_connection_config=(
             tfx.orchestration.metadata.sqlite_metadata_connection_config(metadata_path)

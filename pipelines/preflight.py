@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ..components.judging.gates import Gates
 from ..components.tasks import TASKS
 from ..records.errors import ShardsmithError, option
-from .judging.gates import Gates
 from .settings import Settings
 from .trial import try_training
 
@@ -17,17 +17,11 @@ def prepared(settings: Settings, task: str | None = None, classes: int | None = 
     Raises:
         ShardsmithError: for a gate on an unknown metric, or a model that cannot be trained.
     """
-    check_metric_names(settings)
+    settings.require_known_metrics()
     normalize = try_training(settings, task, classes)
     if normalize is None:
         return settings
     return settings.model_copy(update={"normalize": normalize})
-
-
-def check_metric_names(gates: Gates) -> None:
-    """Raises ShardsmithError for a gate on a metric that no task has."""
-    known = sorted({name for task in TASKS.values() for name in task.metrics})
-    gates.require_among(known, f"the metrics are {', '.join(known)}.")
 
 
 def check_task(task_name: str | None, gates: Gates, *, own_trainer: bool) -> None:

@@ -14,7 +14,7 @@ from tfx.utils import proto_utils
 from ..components.executor import Artifacts
 from ..records.errors import ShardsmithError
 from ..records.store import storage
-from .versions import publish
+from .publishing import publish
 
 
 class Executor(executor.Executor):

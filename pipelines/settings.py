@@ -5,12 +5,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
+from ..components.judging.gates import Gates
 from ..records.errors import option
 from ..records.images.choices import Decode, Fit, Normalization, Region, Side
 from ..records.sources.options import SourceOptions
-from .judging.gates import Gates
 from .training_options import TrainingOptions
 
+PIPELINE_NAME = "shardsmith"
 # The options that cannot take effect beside each of these.
 _UNUSED_WITH = {
     "trainer": ("backbone", "augment_with"),
@@ -81,6 +82,9 @@ class Settings(Gates, TrainingOptions, SourceOptions):
         default=None, description="Your own training: a dotted path to a TFX run_fn."
     )
     steps: int = Field(default=200, ge=1, description="Training steps.")
+    cache: bool = Field(
+        default=True, description="Reuse the steps whose inputs are unchanged, or do all again."
+    )
     cluster: str | None = Field(
         default=None,
         description="Run the passes over the images on this Dask scheduler: tcp://HOST:PORT.",

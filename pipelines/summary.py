@@ -9,19 +9,19 @@ from typing import Any
 from tensorflow_metadata.proto.v0 import anomalies_pb2
 from tfx.utils import path_utils
 
+from ..components.judging.verdict import Verdict
 from ..components.serving.skew import read_skew_report
 from ..components.transform.preprocessing import Preprocessing
-from ..records.store import storage
+from ..records.store import ownership, storage
 from ..records.store.manifest import Manifest
-from .evaluation import read_evaluation
-from .judging.verdict import Verdict
-from .report.page import write_report
+from .local.folder import REPORT, SUMMARY
+from .report.page import report_page
 
 Outputs = Mapping[str, Mapping[str, str]]
 """The URI of each artifact, by the name of its step and then of the output."""
 
 _ARTIFACTS = ("examples", "transformed_examples", "transform_graph", "model")
-SUMMARISED = (*_ARTIFACTS, "anomalies", "evaluation", "blessing", "pushed_model")
+SUMMARISED = (*_ARTIFACTS, "anomalies", "blessing", "pushed_model")
 """The outputs that a summary is made from."""
 
 
@@ -46,7 +46,7 @@ def write_summary(
         "pushed": pushed_to is not None,
         "reason": " ".join(verdict.reasons) or None,
         "task": Preprocessing.load(uris["transform_graph"]).task,
-        **verdict.model_dump(exclude={"reasons"}),
+        **verdict.model_dump(mode="json", exclude={"reasons"}),
         "skew": read_skew_report(outputs["SkewValidator"]["blessing"]),
         "splits": {name: split.count for name, split in manifest.splits.items()},
         "skipped": manifest.notes.get("skipped", 0),
@@ -57,10 +57,12 @@ def write_summary(
     lasting = summary | {
         "artifacts": {key: _original(uris.get(key), originals or {}) for key in _ARTIFACTS}
     }
-    text = json.dumps(lasting, indent=2) + "\n"
-    storage.write_bytes(storage.join(folder, "summary.json"), text.encode())
-    evaluation = read_evaluation(uris["evaluation"]) if verdict.metrics else None
-    write_report(summary, storage.join(folder, "report.html"), evaluation)
+    ownership.write(
+        {
+            storage.join(folder, SUMMARY): f"{json.dumps(lasting, indent=2)}\n".encode(),
+            storage.join(folder, REPORT): report_page(summary, verdict.evaluation),
+        }
+    )
     return lasting
 
 

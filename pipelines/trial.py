@@ -41,7 +41,10 @@ def try_training(settings: Settings, task: str | None, classes: int | None) -> N
 
 
 def backbone_fingerprint(name: str | None) -> str:
-    """Changes when a file in a backbone's folder does. TFX's cache sees only the folder's name."""
-    files = sorted(Path(name).rglob("*")) if name else []
-    stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    return hashlib.sha256(repr(stamps).encode()).hexdigest()
+    """Changes with the content of a backbone's folder. TFX's cache sees only the folder's name."""
+    digest, folder = hashlib.sha256(), Path(name or "")
+    for file in sorted(filter(Path.is_file, folder.rglob("*"))) if name else ():
+        with file.open("rb") as content:
+            own = hashlib.file_digest(content, "sha256").digest()
+        digest.update(bytes(file.relative_to(folder)) + own)
+    return digest.hexdigest()

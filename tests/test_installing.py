@@ -27,7 +27,7 @@ def test_a_wheel_with_tfx_runs_the_pipeline(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     pins = ["--constraint", ROOT / "requirements.lock"]
     shardsmith = install(tmp_path, sys.executable, f"{wheel}[tfx]", *pins)
-    done = shardsmith("run", "--size", "16", "--steps", "2")
+    done = shardsmith("run", "--size", "16", "--steps", "2", "--allow=no_better_than_guessing")
     assert done.returncode == 0, done.stderr
     assert json.loads((tmp_path / "out/summary.json").read_text())["pushed"]
 

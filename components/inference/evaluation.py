@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -49,33 +49,21 @@ class _Part:
         return self
 
 
-def score(
-    model: storage.Uri,
-    records: storage.Uri,
-    split: str,
-    classes: Collection[str] | None = None,
-    *,
-    runner: Runner | None = None,
-    scratch: storage.Uri | None = None,
-) -> Evaluation:
-    """How the SavedModel does on one split. See `score_splits`."""
-    found = Model.find(model)
-    return score_splits(found, records, [split], classes, runner=runner, scratch=scratch).evaluation
-
-
 def score_splits(
     model: Model,
     records: storage.Uri,
     splits: Sequence[str],
     classes: Collection[str] | None = None,
     *,
+    but: Mapping[str, Collection[int]] | None = None,
     runner: Runner | None = None,
     scratch: storage.Uri | None = None,
 ) -> Scored:
     """Sends every record of `splits` to the model, and scores its answers.
 
-    With `classes`, the figures cover only the truth of the classes so named. `runner` and `scratch`
-    are those of `map_shards`.
+    With `classes`, the figures cover only the truth of the classes so named. `but` has the
+    positions of records to leave out, by their shard's URI. `runner` and `scratch` are those of
+    `map_shards`.
 
     Raises:
         ShardsmithError: if the model cannot be run or scored, the records lack its target, its
@@ -96,9 +84,13 @@ def score_splits(
         notes.append(f"Pixels of id {data.fill} are left out, as they were in training.")
     shards = find_records(records).splits
     count = sum(shard.records or WORTH_OPTIMIZING for name in splits for shard in shards[name])
+    jobs = {
+        name: [(name, shard, (but or {}).get(shard.uri, ())) for shard in shards[name]]
+        for name in splits
+    }
     mapped = map_shards(
         functools.partial(_score_shard, model, match, data.fill, count >= WORTH_OPTIMIZING),
-        {name: [(name, shard) for shard in shards[name]] for name in splits},
+        jobs,
         runner or Runner(),
         tally=_Part,
         scratch=scratch,
@@ -111,6 +103,7 @@ def score_splits(
         raise ShardsmithError(f"The data has no examples in {', '.join(splits)}.")
     evaluation.notes += notes
     if only is None:
+        evaluation.intervals = total.tally.intervals()
         evaluation.notes += _unshared(match, evaluation, total.tally)
     results = {name: part.tally.result(only) for name, part in mapped.tallies.items()}
     by_split = {name: result.metrics for name, result in results.items() if result}
@@ -128,16 +121,21 @@ def require_task(model: Model) -> Task:
 
 
 def _score_shard(
-    model: Model, match: ClassMatch, ignore_id: int, optimized: bool, job: tuple[str, ShardFile]
+    model: Model,
+    match: ClassMatch,
+    ignore_id: int,
+    optimized: bool,
+    job: tuple[str, ShardFile, Collection[int]],
 ) -> _Part:
-    (split, shard), tally = job, Tally(match, ignore_id)
+    (split, shard, left_out), tally = job, Tally(match, ignore_id)
 
     def row(example: Example, answer: Answer | str) -> dict[str, Any]:
         if isinstance(answer, str):
             raise ShardsmithError(f"The model cannot answer {example['id']}: {answer}")
         return {"id": example["id"], "split": split, **(tally.add(example, answer) or {})}
 
-    answered = answers(model, examples_in(shard), optimized=optimized)
+    examples = (each for at, each in enumerate(examples_in(shard)) if at not in left_out)
+    answered = answers(model, examples, optimized=optimized)
     return _Part(tally, in_tables(itertools.starmap(row, answered)))
 
 
@@ -150,8 +148,9 @@ def _matched(model: Model, names: tuple[str, ...]) -> tuple[ClassMatch, list[str
     named = [c if c != tuple(map(str, range(len(c)))) else () for c in (model.classes, names)]
     if all(named):
         raise ShardsmithError(
-            f"The model's classes ({_some(model.classes)}) and the data's ({_some(names)}) have no "
-            f"name in common. Rename the data's with {option('class_map')}, as you convert them."
+            f"The model's classes ({some_of(model.classes)}) and the data's ({some_of(names)}) "
+            f"have no name in common. Rename the data's with {option('class_map')}, as you convert "
+            "them."
         )
     nameless = "data" if named[0] else "model"
     return ClassMatch(*named), [f"Classes are matched by id, since the {nameless} names none."]
@@ -171,15 +170,16 @@ def _unshared(match: ClassMatch, evaluation: Evaluation, tally: Tally) -> list[s
     if unknown := [match.name(i) for i in match.data_only if i in present]:
         shared = (tally.result(match.shared) or evaluation).metrics
         notes.append(
-            f"The model does not know {_some(unknown)}, which it therefore always gets wrong. On "
+            f"The model does not know {some_of(unknown)}, which it therefore always gets wrong. On "
             f"the classes that both know: {', '.join(f'{k} {v:.3f}' for k, v in shared.items())}."
         )
     if match.model_only:
-        absent = _some([match.name(i) for i in match.model_only])
+        absent = some_of([match.name(i) for i in match.model_only])
         notes.append(f"The data does not have the model's {absent}.")
     return notes
 
 
-def _some(names: Sequence[str]) -> str:
+def some_of(names: Sequence[str]) -> str:
+    """The first few names in quotes, and how many more there are."""
     more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
     return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more

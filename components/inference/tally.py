@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Collection, Sequence
+import zlib
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,14 @@ from ...records.images.arrays import upright_image
 from ...records.images.decoding import decode_image
 from ...records.targets.drawing import THUMBNAIL_PIXELS, data_uri, thumbnail
 from ..scoring import NOTHING, ClassMatch, Scorer
+from ..scoring.intervals import interval
 from ..tasks import Task
 from .examples import Answer, Example, example_of, in_own_frame, with_decoded_mask
 from .model import task_answering
 
 _WORST_KEPT = 12
+# Examples are scored in this many groups, whose differences give the intervals.
+_GROUPS = 20
 
 
 class Case(pydantic.BaseModel):
@@ -42,6 +46,8 @@ class Evaluation(pydantic.BaseModel):
         task: The name of the model's task.
         examples: How many were scored.
         metrics: The overall figures by name.
+        intervals: A 95% interval for each, if `Tally.intervals` has been filled in.
+        guessing: If they are no better than a constant answer's, the figures that show it.
         by_class: Figures by class id, and then by name.
         classes: The names by id: the data's, then those that only the model knows.
         confusion: Rows of a true id, a predicted id and a count. -1 stands for nothing.
@@ -54,6 +60,8 @@ class Evaluation(pydantic.BaseModel):
     task: str
     examples: int
     metrics: dict[str, float]
+    intervals: dict[str, tuple[float, float]] = {}
+    guessing: str | None
     by_class: dict[int, dict[str, float]]
     classes: tuple[str, ...]
     confusion: list[tuple[int, int, int]]
@@ -67,10 +75,6 @@ class Evaluation(pydantic.BaseModel):
         """`by_class` by name. A class without one is named by its id."""
         names = dict(enumerate(self.classes))
         return {names.get(i, str(i)): figures for i, figures in self.by_class.items()}
-
-    def named(self, classes: Sequence[str]) -> Evaluation:
-        """A copy with these names, for figures that were gathered by id alone."""
-        return self.model_copy(update={"classes": tuple(classes)})
 
 
 class Tally:
@@ -86,7 +90,8 @@ class Tally:
 
     def __init__(self, match: ClassMatch | None = None, ignore_id: int | None = None) -> None:
         self._match, self._ignore_id = match, ignore_id
-        self._scoring: tuple[Task, Scorer] | None = None
+        self._task: Task | None = None
+        self._groups: dict[int, Scorer] = {}
         self._worst: list[Case] = []
 
     def add(self, example: bytes | Example, answer: Answer) -> dict[str, Any] | None:
@@ -97,12 +102,12 @@ class Tally:
         Raises:
             ShardsmithError: if the example lacks its truth.
         """
-        if self._scoring is None and (answered := task_answering(answer)):
-            self._scoring = answered, answered.scorer(self._match, self._ignore_id)
-        if self._scoring is None:
+        self._task = self._task or task_answering(answer)
+        if self._task is None:
             return None
-        scorer = self._scoring[1]
         example = example_of(example) if isinstance(example, bytes) else example
+        # By its content, so that no order or sharding changes an example's group.
+        scorer = self._groups.setdefault(zlib.crc32(example["image"]) % _GROUPS, self._scorer())
         try:
             example, answer = with_decoded_mask(example), in_own_frame(answer)
             row = scorer.add(example, answer)
@@ -115,18 +120,18 @@ class Tally:
         return row
 
     def __iadd__(self, other: Tally) -> Tally:
-        if other._scoring:
-            task, scorer = other._scoring
-            self._scoring = self._scoring or (task, task.scorer(scorer.match, scorer.ignore_id))
-            self._scoring[1].merge(scorer)
+        if other._task:
+            self._task, self._match, self._ignore_id = other._task, other._match, other._ignore_id
+            for group, scorer in other._groups.items():
+                self._groups.setdefault(group, self._scorer()).merge(scorer)
             self._worst = sorted(self._worst + other._worst, key=_rank)[:_WORST_KEPT]
         return self
 
     def result(self, only: Collection[int] | None = None) -> Evaluation | None:
         """None if nothing was scored. With `only`, the figures cover these class ids alone."""
-        if self._scoring is None:
+        if self._task is None:
             return None
-        task, scorer = self._scoring
+        scorer = self._scorer(self._groups)
         scores = scorer.result(only)
         unscored = scorer.unscored / max(scorer.unscored + scorer.confusion.total(), 1)
         notes = []
@@ -137,9 +142,10 @@ class Tally:
         if scorer.not_finite:
             notes.append(f"{scorer.not_finite:,} answers hold numbers that are not finite.")
         return Evaluation(
-            task=task.name,
+            task=self._task.name,
             examples=scorer.examples,
             metrics=scores.metrics,
+            guessing=scorer.guessing(scores) if only is None else None,
             by_class=scores.by_class,
             classes=tuple(scorer.match.names),
             confusion=[(*pair, count) for pair, count in sorted(scorer.confusion.items())],
@@ -148,6 +154,23 @@ class Tally:
             unscored=unscored,
             notes=notes,
         )
+
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """A 95% interval for each metric. It takes twenty times as long as `result`."""
+        whole, groups = self._scorer(self._groups), sorted(self._groups)
+        without = [self._scorer(set(groups) - {group}).result().metrics for group in groups]
+        return {
+            name: interval(value, [metrics[name] for metrics in without], whole.examples)
+            for name, value in whole.result().metrics.items()
+        }
+
+    def _scorer(self, groups: Collection[int] = ()) -> Scorer:
+        """A new scorer, with the examples of these groups."""
+        assert self._task
+        scorer = self._task.scorer(self._match, self._ignore_id)
+        for group in groups:
+            scorer.merge(self._groups[group])
+        return scorer
 
     def _case(self, example: Example, predicted: dict[str, Any], row: dict[str, Any]) -> Case:
         truth = {key: example.get(key, np.zeros(0, int)) for key in predicted}

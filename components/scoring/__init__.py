@@ -1,4 +1,4 @@
-"""One scorer a task, in NumPy alone, for the Evaluator, the gates and `evaluate`."""
+"""One scorer a task, in NumPy alone, for Judge, `evaluate` and stock Evaluator."""
 
 from .base import NOTHING, Scorer, Scores
 from .boxes import BoxScorer

@@ -18,6 +18,8 @@ ByClass = dict[int, dict[str, float]]
 Confusion = Counter[tuple[int, int]]
 # In a confusion count, the truth of a false alarm and the prediction of a miss.
 NOTHING = -1
+# A model that leads the best constant answer by no more than this has learnt next to nothing.
+LEAST_LEAD = 0.01
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,10 @@ class Scorer(abc.ABC):
     @abc.abstractmethod
     def result(self, only: Collection[int] | None = None) -> Scores:
         """The figures so far. With `only`, those for the truth of these classes alone."""
+
+    @abc.abstractmethod
+    def guessing(self, scores: Scores) -> str | None:
+        """If `scores` are no better than those of a constant answer, the figures that show it."""
 
     @abc.abstractmethod
     def annotation(self, answer: Values) -> dict[str, np.ndarray]:

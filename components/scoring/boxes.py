@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .base import (
+    LEAST_LEAD,
     NOTHING,
     Confusion,
     Scorer,
@@ -49,6 +50,10 @@ class BoxScorer(Scorer):
                 precisions = [_average_precision(ranked, bit, figures["support"]) for bit in _BITS]
                 figures.update(ap=float(np.mean(precisions)), ap50=precisions[0])
         return Scores({"map": mean_of("ap", by_class), "ap50": mean_of("ap50", by_class)}, by_class)
+
+    def guessing(self, scores: Scores) -> str | None:
+        ap50 = scores.metrics["ap50"]
+        return f"it finds next to nothing, with ap50 {ap50:.3f}" if ap50 <= LEAST_LEAD else None
 
     def annotation(self, answer: Values) -> dict[str, np.ndarray]:
         boxes, scores, ids = self._ranked(answer)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .base import (
+    LEAST_LEAD,
     NOTHING,
     Confusion,
     Scorer,
@@ -43,6 +44,14 @@ class MultilabelScorer(Scorer):
         for i in by_class.keys() & rows_with.keys():
             by_class[i]["ap"] = _average_precision(columns[i], rows_with[i]) if i in columns else 0
         return Scores({"map": mean_of("ap", by_class), "f1": mean_of("f1", by_class)}, by_class)
+
+    def guessing(self, scores: Scores) -> str | None:
+        # With equal scores for all images, a class's average precision is its share of them.
+        present = {i: figures for i, figures in scores.by_class.items() if "ap" in figures}
+        own, constant = scores.metrics["map"], mean_of("support", present) / self.examples
+        if own > constant + LEAST_LEAD:
+            return None
+        return f"map is {own:.3f}, and one answer for all images would give {constant:.3f}"
 
     def annotation(self, answer: Values) -> dict[str, np.ndarray]:
         ids = self.match.to_data(np.flatnonzero(np.ravel(answer["probabilities"]) >= _LIKELY))

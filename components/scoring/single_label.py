@@ -7,19 +7,32 @@ from typing import Any
 import numpy as np
 
 from ...records.errors import ShardsmithError
-from .base import NOTHING, ByClass, Confusion, Scorer, Scores, Values, class_figures, mean_of
+from .base import (
+    LEAST_LEAD,
+    NOTHING,
+    ByClass,
+    Confusion,
+    Scorer,
+    Scores,
+    Values,
+    class_figures,
+    mean_of,
+)
 
 
 class LabelScorer(Scorer):
     """Scores the served `class_id` and `probabilities` `[classes]` against `label`."""
 
-    metrics = ("accuracy", "mean_iou", "f1")
+    metrics = ("accuracy", "f1")
     needs = ("class_id", "class_name", "probabilities")
 
     def result(self, only: Collection[int] | None = None) -> Scores:
         by_class = class_figures(self.confusion, only)
-        means = {"mean_iou": mean_of("iou", by_class), "f1": mean_of("f1", by_class)}
-        return Scores({"accuracy": _accuracy(self.confusion, by_class), **means}, by_class)
+        accuracy = _accuracy(self.confusion, by_class)
+        return Scores({"accuracy": accuracy, "f1": mean_of("f1", by_class)}, by_class)
+
+    def guessing(self, scores: Scores) -> str | None:
+        return _guessing(self, scores, "accuracy", "f1")
 
     def annotation(self, answer: Values) -> dict[str, np.ndarray]:
         return {"label": self.match.to_data(answer["class_id"])}
@@ -60,6 +73,9 @@ class MaskScorer(Scorer):
     def result(self, only: Collection[int] | None = None) -> Scores:
         return _mask_scores(self.confusion, only)
 
+    def guessing(self, scores: Scores) -> str | None:
+        return _guessing(self, scores, "pixel_accuracy", "mean_iou")
+
     def annotation(self, answer: Values) -> dict[str, np.ndarray]:
         return {"mask": self.match.to_data(answer["mask"])}
 
@@ -81,6 +97,36 @@ class MaskScorer(Scorer):
         metrics = _mask_scores(confusion).metrics
         error = 1 - metrics["mean_iou"] if confusion else 0.0
         return confusion, {**metrics, "pixels": confusion.total(), "error": error}
+
+
+def _guessing(scorer: Scorer, scores: Scores, accuracy: str, averaged: str) -> str | None:
+    """Sets the two named metrics beside those of always answering the commonest class.
+
+    Random answers beat that in the `averaged` one. So a model that is also no more accurate, as
+    one that favours rare classes may be, must recall the classes better than chance does.
+    """
+    support = {i: of["support"] for i, of in scores.by_class.items() if of["support"]}
+    if not support:
+        return None
+    commonest, said = max(support, key=support.__getitem__), Counter[int]()
+    constant = type(scorer)()
+    constant.confusion.update({(i, commonest): int(count) for i, count in support.items()})
+    own, base = scores.metrics, constant.result().metrics
+    for (_, said_id), count in scorer.confusion.items():
+        said[said_id] += count
+    # By chance, a class is recalled as often as it is answered.
+    shares = np.array([said[i] for i in support]) / said.total()
+    lead = sum(scores.by_class[i]["recall"] for i in support) - shares.sum()
+    deviation = np.sqrt(np.sum(shares * (1 - shares) / list(support.values())))
+    is_chance = lead <= max(1.645 * deviation, LEAST_LEAD * len(support))  # one-sided, at 95%
+    if own[averaged] <= base[averaged] + LEAST_LEAD:
+        name = averaged
+    elif own[accuracy] <= base[accuracy] and is_chance:
+        name = accuracy
+    else:
+        return None
+    answer = f"always answering {scorer.match.name(commonest)!r}"
+    return f"{name} is {own[name]:.3f}, and {answer} would give {base[name]:.3f}"
 
 
 def _count_pairs(true: np.ndarray, said: np.ndarray) -> list[list[int]]:

@@ -18,12 +18,14 @@ class ModelDescription(pydantic.BaseModel, frozen=True):
         task: None if the records had no known target.
         classes: the names, in the order of their ids.
         ignore_id: the id of mask pixels that have no class, or None if there are no masks.
+        untrained: the ids of the classes that its training data is known to lack.
         recipe: how the model preprocesses an image.
     """
 
     task: str | None
     classes: tuple[str, ...]
     ignore_id: int | None
+    untrained: tuple[int, ...] = ()
     recipe: Recipe
 
     @classmethod

@@ -91,6 +91,7 @@ def export_model(
         task=preprocessing.task,
         classes=preprocessing.classes,
         ignore_id=preprocessing.ignored_id,
+        untrained=preprocessing.untrained,
         recipe=preprocessing.recipe,
     ).save(folder)
 

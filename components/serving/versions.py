@@ -2,7 +2,7 @@
 
 from ...records.store import storage
 
-GRAPH_FILE = "saved_model.pb"
+GRAPH_FILE, _FINGERPRINT = "saved_model.pb", "fingerprint.pb"
 
 
 def versions(serving_dir: str) -> list[str]:
@@ -24,3 +24,22 @@ def newest_model(path: storage.Uri) -> str | None:
     of_run = versions(storage.join(uri, "serving_model"))
     places = [*of_run, *versions(uri), storage.join(uri, "Format-Serving")]
     return next(filter(is_whole, places), None)
+
+
+def fingerprint(model_dir: str) -> str | None:
+    """What tells a SavedModel and its copies from all others, or None if it has no such mark."""
+    path = storage.join(model_dir, _FINGERPRINT)
+    return storage.read_bytes(path).hex() if storage.exists(path) else None
+
+
+def find_baseline(serving_dir: str, model_dir: str) -> str | None:
+    """The newest version that is not the model in `model_dir`, which a repeated run has pushed."""
+    own = fingerprint(model_dir)
+    whole = filter(is_whole, versions(serving_dir))
+    return next((folder for folder in whole if not own or fingerprint(folder) != own), None)
+
+
+def served_as(serving_dir: str, model_dir: str) -> str | None:
+    """The newest version, if that is a whole copy of the model in `model_dir`."""
+    own, newest = fingerprint(model_dir), versions(serving_dir)[:1]
+    return next((v for v in newest if own and fingerprint(v) == own and is_whole(v)), None)

@@ -18,8 +18,7 @@ class Classification(Task):
 
     name = "classification"
     scorer = LabelScorer
-    headline = ("accuracy", "f1")
-    guarded = ("accuracy", "mean_iou")
+    headline = guarded = ("accuracy", "f1")
     head_training = HeadTraining(batch_size=32, learning_rate=5e-3, views=4)
 
     def answer(self, outputs: Any, request: Request) -> Tensors:

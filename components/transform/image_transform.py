@@ -12,6 +12,7 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from ...records.errors import ShardsmithError, option
 from ...records.features import Tensor
+from ...records.reading import handle
 from ...records.reading.discovery import list_shards
 from ...records.store.manifest import Manifest
 from .. import user_code
@@ -57,10 +58,14 @@ class Executor(BeamExecutor):
         (examples,), graph_uri = input_dict["examples"], output_dict["transform_graph"][0].uri
         recipe = RECIPE_JSON.validate_json(exec_properties["recipe"])
         schema, manifest = read_schema(input_dict["schema"][0]), Manifest.find(examples.uri)
+        counts: list[int] = []
         if manifest:
             _check_source(manifest, recipe, examples.uri)
+            if "train" in manifest.splits:
+                counts = handle.open(examples.uri, "train", as_numpy=True).class_counts()["train"]
+        untrained = {"untrained": tuple(i for i, count in enumerate(counts) if not count)}
         transformation = Transformation(
-            Preprocessing.of_schema(recipe, schema, manifest),
+            Preprocessing.of_schema(recipe, schema, manifest).model_copy(update=untrained),
             exec_properties.get("preprocessing_fn"),
             schema,
             {split: list_shards(examples.uri, split) for split in split_names(examples)},

@@ -42,6 +42,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
         task: what is learned, or None if the records hold no annotation.
         targets: the keys of every annotation that they hold.
         classes, ignore_id: as the records declare them, which they need not.
+        untrained: the ids of the classes that the train split is known to lack.
     """
 
     version: int = _VERSION
@@ -52,6 +53,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
     targets: tuple[str, ...]
     classes: tuple[str, ...]
     ignore_id: int | None
+    untrained: tuple[int, ...] = ()
 
     @classmethod
     def load(cls, transform_graph_uri: str) -> Preprocessing:

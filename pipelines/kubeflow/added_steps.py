@@ -8,7 +8,7 @@ from typing import Any
 from tfx import v1 as tfx
 
 from ...records.errors import ShardsmithError
-from ..judging.components import Judge
+from ..pusher import Pusher
 from ..summary import SUMMARISED
 from .entrypoint import TIMING
 
@@ -18,7 +18,7 @@ REPORT = "Report"
 # Kubeflow's interface draws only its own types, which TFX's compiler cannot write.
 _REPORT_TYPES = {"report": "system.HTML", "summary": "system.Metrics"}
 _ALWAYS = {"ExampleValidator", "ImageTransform", "Trainer", "SkewValidator", "Judge", "Pusher"}
-_SOMETIMES = {"ImageExampleGen", "DatasetExampleGen", "GateCheck", "StatisticsGen", "Evaluator"}
+_SOMETIMES = {"ImageExampleGen", "DatasetExampleGen", "GateCheck", "ImageStatistics"}
 
 
 def task_of(spec: Spec, step: str) -> Spec:
@@ -40,8 +40,8 @@ def container_of(spec: Spec, step: str) -> Spec | None:
 def reported_steps(pipeline: tfx.dsl.Pipeline) -> list[str]:
     """The ready-made pipeline's steps, or no steps if this is another pipeline."""
     steps = [step.id for step in pipeline.components if step.id in _ALWAYS | _SOMETIMES]
-    is_judged = any(isinstance(step, Judge) for step in pipeline.components)
-    return steps if is_judged and _ALWAYS.issubset(steps) else []
+    is_ready_made = any(isinstance(step, Pusher) for step in pipeline.components)
+    return steps if is_ready_made and _ALWAYS.issubset(steps) else []
 
 
 def add_report(spec: Spec, steps: list[str], image: str, target: str) -> None:

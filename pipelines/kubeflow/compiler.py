@@ -14,7 +14,7 @@ from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as v2
 
 from ...components import ImageExampleGen
 from ...records.errors import ShardsmithError, option
-from ...records.store import storage
+from ...records.store import ownership, storage
 from .added_steps import (
     REPORT,
     Spec,
@@ -63,10 +63,16 @@ def compile_pipeline(
         volume: "CLAIM:/PATH" mounts a PersistentVolumeClaim where data is read and models pushed.
 
     Raises:
-        ShardsmithError: for a wrong option, or a pipeline that the cluster could not run.
+        ShardsmithError: for a wrong option, a pipeline that the cluster could not run, or an
+            `output` that holds someone else's file.
     """
     _check_options(os.fspath(output), image, target, pipeline.pipeline_info.pipeline_root, volume)
-    check_pipeline(pipeline, target)
+    mount = "/gcs" if target == "vertex" else (volume or "").partition(":")[2]
+    check_pipeline(pipeline, target, mount)
+    # Earlier releases left no receipts.
+    if storage.is_file(output) and _COMMAND[-1].encode() in storage.read_bytes(output):
+        ownership.adopt(output)
+    ownership.check([output], chosen_by="output")
     defaults = {
         value.name: value.default
         for step in pipeline.components
@@ -105,7 +111,7 @@ def compile_pipeline(
     else:
         labels = [component_of(spec, step)["executorLabel"] for step in opening_files]
         text = yaml.safe_dump_all([spec, _mounts(volume, labels)] if volume else [spec])
-    storage.write_bytes(output, text.encode())
+    ownership.write({output: text.encode()})
 
 
 def _account_for_files(spec: Spec, pipeline: tfx.dsl.Pipeline) -> list[str]:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import json
+import posixpath
 import re
+from pathlib import PurePosixPath
 from typing import Any
 
 from tfx import v1 as tfx
@@ -10,6 +13,7 @@ from tfx.dsl.placeholder import placeholder
 
 from ...records.errors import ShardsmithError, option
 from ...records.jobs.cluster import split_beam_args
+from ...records.store import storage
 from ..beam_options import parse_beam_args
 
 # A dotted path, alone or within JSON.
@@ -17,13 +21,17 @@ _IN_MAIN = re.compile(r'(?:^|")(__main__[.:][\w.]+)')
 _REMOTE_RUNNER = re.compile("dataflow|flink|spark|portable", re.IGNORECASE)
 
 
-def check_pipeline(pipeline: tfx.dsl.Pipeline, target: str) -> None:
-    """Raises ShardsmithError, naming the step, if `target` could not run `pipeline`."""
+def check_pipeline(pipeline: tfx.dsl.Pipeline, target: str, mount: str) -> None:
+    """Raises ShardsmithError, naming the step, if `target` could not run `pipeline`.
+
+    `mount` is the folder of a container that outlasts it, or "" if there is none.
+    """
     for step in pipeline.components:
         beam_args = getattr(getattr(step, "executor_spec", None), "beam_pipeline_args", [])
         values = [getattr(value, "default", value) for value in step.exec_properties.values()]
         texts = [value for value in [*values, *beam_args] if isinstance(value, str)]
         _check_code(step, texts)
+        _check_serving_dir(step, target, mount)
         for text in texts:
             if "{{" in text:
                 raise ShardsmithError(
@@ -54,6 +62,21 @@ def _check_code(step: Any, texts: list[str]) -> None:
         raise ShardsmithError(
             f"{step.id} has a module_file, which TFX would upload while compiling. Add the module "
             "to the image, and name its function by a dotted path."
+        )
+
+
+def _check_serving_dir(step: Any, target: str, mount: str) -> None:
+    folder, push = (step.exec_properties.get(key) for key in ("serving_dir", "push_destination"))
+    if isinstance(push, str):
+        folder = json.loads(push).get("filesystem", {}).get("base_directory")
+    if not folder or not isinstance(folder, str) or not storage.is_local(folder):
+        return
+    path = PurePosixPath(posixpath.normpath(folder.removeprefix("file://")))
+    if not (mount and path.is_relative_to(mount)):
+        volume = f", or a folder under {option('volume', 'CLAIM:/PATH')}" * (target == "kubeflow")
+        raise ShardsmithError(
+            f"{option('serving_dir', folder)} lies inside the container, where a pushed model is "
+            f"lost with the pod. Give a bucket{volume}."
         )
 
 

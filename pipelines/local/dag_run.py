@@ -17,17 +17,17 @@ from tfx.orchestration.portable import runtime_parameter_utils
 from tfx.proto.orchestration import pipeline_pb2
 from tfx.utils import path_utils
 
-from ...components.inference.model import Model
-from ...components.serving.skew import read_skew_report
+from ...components.serving.versions import served_as
 from ...components.transform.preprocessing import Preprocessing
 from ...records.errors import ShardsmithError, option
 from ...records.features.schema import to_schema
+from ...records.store import ownership
 from ...records.store.manifest import Manifest
 from ..beam_options import parse_beam_args
 from ..pipeline import create_pipeline, recipe_of
 from ..preflight import check_task
 from ..settings import Settings
-from ..versions import fingerprint, versions
+from .folder import ARTIFACTS, METADATA, SERVING
 from .leftovers import clear_leftovers
 
 
@@ -50,19 +50,20 @@ def run_steps(
 ) -> dict[str, Step]:
     """Runs the pipeline in `folder`, which the caller must hold. Returns the steps by name."""
     parse_beam_args(settings.beam_args)
-    root, serving_dir = folder / "pipeline", str(folder / "serving_model")
+    root, serving_dir = folder / ARTIFACTS, str(folder / SERVING)
     pipeline = create_pipeline(
         settings,
         pipeline_root=str(root),
         serving_dir=serving_dir,
-        metadata_path=str(folder / "metadata.sqlite"),
+        metadata_path=str(folder / METADATA),
     )
+    ownership.claim_folder(root, chosen_by="output")
     runner = _StepRunner(pipeline)
     steps: dict[str, Step] = {}
 
     def run(name: str, *, use_cache: bool = True) -> Step:
         on_start(name)
-        step = steps[name] = runner.run(name, use_cache)
+        step = steps[name] = runner.run(name, use_cache and settings.cache)
         say(f"  {name:<18}" + ("  cached" if step.cached else f"{step.seconds:6.1f} s"))
         return step
 
@@ -72,10 +73,8 @@ def run_steps(
     clear_leftovers(runner.store, root)
     for line in manifest.notes.get("conclusions", []):
         say(f"    {line}")
-    task = _checked_task(settings, manifest)
+    _check_examples(settings, manifest)
     for name in later:
-        if name == "Evaluator" and not (task and _can_be_scored(steps)):
-            continue
         run(name, use_cache=not (name == "Pusher" and _awaits_push(steps, serving_dir)))
     return steps
 
@@ -110,16 +109,8 @@ class _StepRunner:
         return Step(seconds, execution.last_known_state == execution.CACHED, outputs)
 
 
-def _can_be_scored(steps: dict[str, Step]) -> bool:
-    """Not so if the model cannot be served, or if its outputs are the user's own."""
-    skew = read_skew_report(steps["SkewValidator"].outputs["blessing"].uri)
-    model_dir = path_utils.serving_model_path(steps["Trainer"].outputs["model"].uri)
-    is_served = skew["passed"] or bool(skew["max_abs_diff"])
-    return is_served and Model.find(model_dir).task is not None
-
-
-def _checked_task(settings: Settings, manifest: Manifest) -> str | None:
-    """The task of these examples. Refuses those that a later step would."""
+def _check_examples(settings: Settings, manifest: Manifest) -> None:
+    """Refuses the examples that a later step would."""
     for split in ("train", "eval"):
         if split not in manifest.splits or not manifest.splits[split].count:
             raise ShardsmithError(
@@ -129,11 +120,9 @@ def _checked_task(settings: Settings, manifest: Manifest) -> str | None:
             )
     task = Preprocessing.of_schema(recipe_of(settings), to_schema(manifest.features)).task
     check_task(task, settings, own_trainer=bool(settings.trainer))
-    return task
 
 
 def _awaits_push(steps: dict[str, Step], serving_dir: str) -> bool:
     """Whether the model passed but is not the one served. The cache may recall a deleted push."""
     model_dir = path_utils.serving_model_path(steps["Trainer"].outputs["model"].uri)
-    newest = list(map(fingerprint, versions(serving_dir)[:1]))
-    return steps["Judge"].blessed and newest != [fingerprint(model_dir)]
+    return steps["Judge"].blessed and not served_as(serving_dir, model_dir)

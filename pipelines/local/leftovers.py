@@ -20,7 +20,9 @@ def clear_leftovers(store: mlmd.MetadataStore, root: Path, resumed_step: str | N
     unfinished = {str(e.id) for e in executions if e.last_known_state != e.COMPLETE}
     # An output's folder is STEP/OUTPUT/ID, and ML Metadata numbers executions in order.
     next_id = str(max((execution.id for execution in executions), default=0) + 1)
-    for folder in [path for path in root.glob("[!.]*/[!.]*/*") if path.name in unfinished]:
+    steps = [node.name.partition(".")[2] for node in store.get_contexts_by_type("node")]
+    outputs = (path for step in steps for path in (root / step).glob("[!.]*/*"))
+    for folder in [path for path in outputs if path.name in unfinished]:
         staged, following = folder / WORK, folder.with_name(next_id)
         if folder.parts[-3] == resumed_step and staged.exists() and not following.exists():
             following.mkdir()

@@ -11,7 +11,6 @@ from ...components.transform.preprocessing import Preprocessing
 from ...records.features import Image
 from ...records.reading import handle
 from ...records.reading.reader import read
-from ...records.store import storage
 from ...records.store.manifest import Manifest
 from ...records.targets.classes import Classes
 from ...records.targets.drawing import data_uri, thumbnail
@@ -21,24 +20,21 @@ from .sections import class_table, render_page, sections_of
 _SAMPLES = 4
 
 
-def write_report(
-    summary: dict[str, Any], path: storage.Uri, evaluation: Evaluation | None = None
-) -> None:
-    """Writes the page for a run's summary, and for its model's figures on eval, if it has any."""
+def report_page(summary: dict[str, Any], evaluation: Evaluation | None) -> bytes:
+    """The page for a run's summary, and for its model's figures on eval, if it has any."""
     artifacts = summary["artifacts"]
     preprocessing = Preprocessing.load(artifacts["transform_graph"])
     notes = Manifest.load(artifacts["examples"]).notes
     counts = handle.open(artifacts["examples"], as_numpy=True).class_counts()
-    page = render_page(
+    return render_page(
         "report.html",
         summary=summary,
         notes=notes,
         recipe=preprocessing.recipe,
-        sections=evaluation and sections_of(evaluation.named(preprocessing.classes)),
+        sections=evaluation and sections_of(evaluation),
         classes=class_table(preprocessing.classes, evaluation, counts),
         samples=list(_samples(artifacts, preprocessing)),
     )
-    storage.write_bytes(path, page)
 
 
 def _samples(artifacts: dict[str, Any], preprocessing: Preprocessing) -> Iterator[dict[str, Any]]:

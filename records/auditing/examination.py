@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, count, pairwise
@@ -33,9 +33,6 @@ _USUAL_IMAGE_KEYS = ("image", "image/encoded")
 _ENOUGH_PIXELS = 256  # a side, for a fingerprint or a picture on the page
 _BLANK_LEVELS = 8
 
-AsPixels = Callable[[Any], np.ndarray]
-"""From an image as it is stored to uint8 `[H, W, 3]`."""
-
 
 class Member(NamedTuple):
     """One example. Without an `id` feature, its id is its split and its position in that."""
@@ -45,18 +42,18 @@ class Member(NamedTuple):
 
 
 class ImageSplit:
-    """A split whose records hold an image: a file, uint8 pixels, or what `as_pixels` takes."""
+    """A split whose records hold an image: a file, or uint8 pixels."""
 
-    def __init__(self, listing: Listing, name: str, as_pixels: AsPixels | None) -> None:
+    def __init__(self, listing: Listing, name: str) -> None:
         features = StoredSplit(listing, name).features
         typed = [key for key, feature in features.items() if isinstance(feature, Image)]
         usual = [key for key in _USUAL_IMAGE_KEYS if key in features]
-        keys = [k for k in usual + typed if as_pixels or features[k].form[0] in ("string", "uint8")]
+        keys = [k for k in usual + typed if features[k].form[0] in ("string", "uint8")]
         if not keys + typed:
             raise ShardsmithError(
                 f"{listing.root} holds no images in {name}; its fields are {list(features)}"
             )
-        self.name, self._key, self._as_pixels = name, (keys + typed)[0], as_pixels
+        self.name, self._key = name, (keys + typed)[0]
         as_file = {self._key: Tensor("string")} if self._key in typed else {}
         self.stored = StoredSplit(listing, name, as_file)
         self.targets = [target for target in targets_in(features) if _fits(target, features)]
@@ -64,25 +61,37 @@ class ImageSplit:
         self.classes = Classes.of(names, ignore_id=ignore_id)
         self._ids = ["id"] if "id" in features and features["id"].form[1] == () else []
 
-    def row(
-        self, shard: ShardFile, position: int, record: bytes, annotated: bool
-    ) -> dict[str, Any]:
-        """A record's id, its image as stored, and if `annotated` the keys of its targets."""
-        keys = [key for target in self.targets for key in target.keys] if annotated else []
+    def row(self, shard: ShardFile, position: int, record: bytes) -> dict[str, Any]:
+        """A record's id, its image as stored, and the keys of its targets."""
+        keys = [key for target in self.targets for key in target.keys]
         return self.stored.arrays(shard, position, record, [*self._ids, self._key, *keys])
 
-    def picture(self, row: dict[str, Any]) -> tuple[PIL.Image.Image, tuple[int, int]]:
+    def picture(
+        self, row: dict[str, Any], at_least: int = _ENOUGH_PIXELS
+    ) -> tuple[PIL.Image.Image, tuple[int, int]]:
         """A row's image, perhaps shrunk, and its full size. Raises ValueError if it is damaged."""
-        value = self._as_pixels(row[self._key]) if self._as_pixels else row[self._key]
+        value = row[self._key]
         if not isinstance(value, bytes):
             is_rgb = value.shape[2:] == (3,)
             return PIL.Image.fromarray(value if is_rgb else thumbnail(value)), value.shape[:2]
-        image, factor = upright_image(value, _ENOUGH_PIXELS)
+        image, factor = upright_image(value, at_least)
         return image, (image.height * factor, image.width * factor)
 
     def image_bytes(self, row: dict[str, Any]) -> bytes:
         """A row's image as it is stored."""
         return bytes(row[self._key])
+
+
+class Place(NamedTuple):
+    """Where a record lies: its split, its shard, and its position in that shard."""
+
+    split: ImageSplit
+    records: ShardIndex
+    position: int
+
+    def row(self) -> dict[str, Any]:
+        """The record, read again."""
+        return self.split.row(self.records.shard, self.position, self.records[self.position])
 
 
 @dataclass
@@ -110,25 +119,17 @@ class Seen:
 class Examination:
     """What the pass saw of all splits, one after another, and a way back to each record.
 
-    Without `annotated`, it looks at the images alone.
+    `runner` and `scratch` are those of `map_shards`.
     """
 
-    def __init__(
-        self,
-        listing: Listing,
-        runner: Runner,
-        *,
-        annotated: bool,
-        scratch: storage.Uri | None,
-        as_pixels: AsPixels | None = None,
-    ) -> None:
-        self.splits = [ImageSplit(listing, name, as_pixels) for name in listing.splits]
+    def __init__(self, listing: Listing, runner: Runner, scratch: storage.Uri | None) -> None:
+        self.runner, self.scratch = runner, scratch
+        self.splits = [ImageSplit(listing, name) for name in listing.splits]
         jobs = [(split, shard) for split in self.splits for shard in split.stored.shards]
         self._shards = [(split, ShardIndex(listing.root, shard)) for split, shard in jobs]
-        examine, title = partial(_examine, annotated), "Auditing" if annotated else None
         # Under one name, the tallies are added up without a second copy.
         mapped = map_shards(
-            examine, {"all": jobs}, runner, tally=Seen, scratch=scratch, progress=title
+            _examine, {"all": jobs}, runner, tally=Seen, scratch=scratch, progress="Auditing"
         )
         self.seen = mapped.tallies["all"]
         self.prints = np.frombuffer(self.seen.prints, FINGERPRINT)
@@ -141,18 +142,13 @@ class Examination:
 
     def member(self, position: int) -> Member:
         """The split and id of the record at `position`."""
-        split, own = self.split_at(position).name, self.seen.ids[position]
+        split, own = self.place(position).split.name, self.seen.ids[position]
         return Member(split, own or f"{split}/{self.positions[split].index(position)}")
 
-    def split_at(self, position: int) -> ImageSplit:
-        """The split that holds the record at `position`."""
-        return self._shards[bisect(self._starts, position) - 1][0]
-
-    def row(self, position: int) -> dict[str, Any]:
-        """The record at `position`, read again, with its annotations."""
+    def place(self, position: int) -> Place:
+        """Where the record at `position` lies."""
         number = bisect(self._starts, position) - 1
-        (split, index), within = self._shards[number], position - self._starts[number]
-        return split.row(index.shard, within, index[within], annotated=True)
+        return Place(*self._shards[number], position - self._starts[number])
 
 
 def _fits(target: Target, features: Mapping[str, Feature]) -> bool:
@@ -165,7 +161,7 @@ def _fits(target: Target, features: Mapping[str, Feature]) -> bool:
     )
 
 
-def _examine(annotated: bool, job: tuple[ImageSplit, ShardFile]) -> Seen:
+def _examine(job: tuple[ImageSplit, ShardFile]) -> Seen:
     split, shard = job
 
     numbers = count()
@@ -174,7 +170,7 @@ def _examine(annotated: bool, job: tuple[ImageSplit, ShardFile]) -> Seen:
     def examine(chunk: list[tuple[int, bytes]]) -> Seen:
         seen = Seen()
         for position, record in chunk:
-            _add(seen, split, split.row(shard, position, record, annotated), annotated)
+            _add(seen, split, split.row(shard, position, record))
         return seen
 
     total = Seen()
@@ -184,14 +180,14 @@ def _examine(annotated: bool, job: tuple[ImageSplit, ShardFile]) -> Seen:
     return total
 
 
-def _add(seen: Seen, split: ImageSplit, row: dict[str, Any], annotated: bool) -> None:
+def _add(seen: Seen, split: ImageSplit, row: dict[str, Any]) -> None:
     try:
         image, size = split.picture(row)
     except ValueError:
         image, size, flaws = PIL.Image.new("RGB", (1, 1)), (0, 0), ["damaged_images"]
     else:
-        flaws = _flaws(split, image, size, row) if annotated else []
-    for target in split.targets[:1] if annotated else ():
+        flaws = _flaws(split, image, size, row)
+    for target in split.targets[:1]:
         seen.class_counts[split.name].update(target.counts(row))
     seen.flaws += [(kind, len(seen.ids)) for kind in flaws]
     seen.prints += fingerprint(image, split.image_bytes(row), size)

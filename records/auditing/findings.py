@@ -99,7 +99,7 @@ def audit(
 
 
 def _audit(listing: Listing, title: str, html: storage.Uri | None, runner: Runner) -> Audit:
-    found = Examination(listing, runner, annotated=True, scratch=None)
+    found = Examination(listing, runner, scratch=None)
     copies, flaws = copies_in(found), defaultdict(list)
     for kind, position in found.seen.flaws + _odd_ones(found.prints["size"]):
         flaws[kind].append(position)

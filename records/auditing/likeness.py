@@ -1,7 +1,7 @@
-"""Which images are copies of each other, though saved again, resized or slightly brightened.
+"""Which images may be copies of each other, though saved again, resized or slightly brightened.
 
-A 64-bit hash proposes pairs, and their 16 x 16 thumbnails decide. The hash alone would also join
-blank images, the frames of a video, and one shape in several colours.
+A 64-bit hash proposes pairs, and their 16 x 16 thumbnails narrow them down. The hash alone would
+also join blank images, the frames of a video, and one shape in several colours.
 """
 
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ FINGERPRINT = np.dtype(
 
 _COSINES = np.cos(np.outer(np.arange(9), np.arange(_SIDE) + 0.5) * np.pi / _SIDE)
 _MIN_CONTRAST = 2.0  # the deviation of a thumbnail's grey levels
-_MAX_SHIFT, _MAX_GAIN, _MAX_TINT = 40, 1.4, 6
+_MAX_SHIFT, MAX_GAIN, _MAX_TINT = 56, 1.4, 6
 _PAIRS_AT_ONCE = 1 << 12
 # Among images whose hashes agree, each meets this many neighbours; in a small set, more.
 _NEIGHBOURS, _PAIRS_IN_A_SMALL_SET = 4, 1_000_000
@@ -44,22 +44,29 @@ def fingerprint(image: PIL.Image.Image, stored: bytes, size: tuple[int, int]) ->
     return np.array(values, FINGERPRINT).tobytes()
 
 
-def group_copies(prints: np.ndarray) -> list[list[int]]:
-    """The positions in an array of `FINGERPRINT` that show the same image, in groups, in order."""
-    _, firsts, same_bytes = np.unique(prints["digest"], return_index=True, return_inverse=True)
+def lookalikes(prints: np.ndarray) -> list[list[int]]:
+    """The positions in an array of `FINGERPRINT` whose thumbnails are alike, in groups, in order.
+
+    Of those with the same bytes, only the first is among them.
+    """
+    firsts = np.unique(prints["digest"], return_index=True)[1]
     patterned = firsts[prints["hash"][firsts] != 0]
     leaders = np.arange(len(prints))
-    for pairs in _candidates(prints["hash"][patterned]):
-        one, other = np.sort(patterned[pairs], axis=0)
-        alike = _are_alike(prints, one, other)
-        np.minimum.at(leaders, other[alike], one[alike])
-    while (leaders[leaders] != leaders).any():
-        leaders = leaders[leaders]
-    # Each must resemble the first of its group, or a slow video would chain into one.
-    led = np.flatnonzero(leaders != np.arange(len(prints)))
-    strays = led[~_are_alike(prints, leaders[led], led)]
-    leaders[strays] = strays
-    leaders = leaders[firsts][same_bytes]
+    for candidates in _candidates(prints["hash"][patterned]):
+        pairs = patterned[candidates]
+        pairs = pairs[:, leaders[pairs[0]] != leaders[pairs[1]]]
+        pairs = pairs[:, are_alike(prints, *pairs)]
+        while pairs.size:  # a leader that is given two new ones keeps only one
+            lower, higher = np.sort(leaders[pairs], axis=0)
+            leaders[higher] = lower
+            while (leaders[leaders] != leaders).any():
+                leaders = leaders[leaders]
+            pairs = pairs[:, leaders[pairs[0]] != leaders[pairs[1]]]
+    return groups_by(leaders)
+
+
+def groups_by(leaders: np.ndarray) -> list[list[int]]:
+    """The positions that share their value with another, in groups, in order."""
     groups: dict[int, list[int]] = {}
     for position in np.flatnonzero(np.bincount(leaders)[leaders] > 1).tolist():
         groups.setdefault(leaders[position], []).append(position)
@@ -93,7 +100,7 @@ def _candidates(hashes: np.ndarray) -> Iterator[np.ndarray]:
             yield ranked[pairs[:, (parts[pairs[0]] != parts[pairs[1]])[:, earlier].all(1)]]
 
 
-def _are_alike(prints: np.ndarray, ones: np.ndarray, others: np.ndarray) -> np.ndarray:
+def are_alike(prints: np.ndarray, ones: np.ndarray, others: np.ndarray) -> np.ndarray:
     """For each pair, whether a slight change of brightness explains all of their difference."""
     alike = np.zeros(len(ones), bool)
     for start in range(0, len(ones), _PAIRS_AT_ONCE):
@@ -103,7 +110,7 @@ def _are_alike(prints: np.ndarray, ones: np.ndarray, others: np.ndarray) -> np.n
         means = greys.mean(2, keepdims=True)
         greys -= means
         contrasts = np.sqrt(np.einsum("ijk,ijk->ij", greys, greys)) / _SIDE
-        gain = (contrasts[1] / contrasts[0]).clip(1 / _MAX_GAIN, _MAX_GAIN)
+        gain = (contrasts[1] / contrasts[0]).clip(1 / MAX_GAIN, MAX_GAIN)
         shift = abs(means[1] - means[0])[:, 0]
         worst = abs(greys[1] - greys[0] * gain[:, None]).max(1)
         tint = abs(np.diff(prints["colour"][pair].astype(np.int16), axis=0)[0]).max(1)

@@ -36,7 +36,8 @@ def render_page(
     """The page. `groups` has the positions in `found` of each kind of finding."""
 
     def card(position: int) -> dict[str, Any]:
-        split, row = found.split_at(position), found.row(position)
+        place = found.place(position)
+        split, row = place.split, place.row()
         captions = (target.caption(row, split.classes) for target in split.targets)
         card = {"member": found.member(position), "caption": "; ".join(captions)}
         try:

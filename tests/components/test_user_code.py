@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from shardsmith.components import user_code
@@ -40,3 +42,38 @@ def test_a_failure_inside_the_module_is_named(package, module, cause):
 def test_a_wrong_path_gets_advice(package, path):
     with pytest.raises(ShardsmithError, match=r"package\.module\.function"):
         user_code.load(path)
+
+
+@pytest.mark.parametrize(
+    ("edited", "is_seen"),
+    [
+        ("hashed/model.py", True),
+        ("hashed/layers/__init__.py", True),
+        ("hashed/layers/late.py", True),
+        ("hashed_constants.py", True),
+        ("hashed_loose/deep/part.py", True),
+        ("hashed/unused.py", False),
+        ("site-packages/hashed_library.py", False),
+    ],
+)
+def test_the_hash_follows_the_users_own_imports(tmp_path, monkeypatch, edited, is_seen):
+    sources = {
+        "hashed/model.py": "import json, hashed_library\nfrom hashed_constants import WIDTH\n"
+        "def build():\n    from .layers import late\n    import absent",
+        "hashed/layers/late.py": "from .. import model\nimport hashed_loose.deep.part",
+        "hashed/layers/__init__.py": "",
+        "hashed/unused.py": "",
+        "hashed_constants.py": "WIDTH = 8",
+        "hashed_loose/deep/part.py": "raise SystemExit  # it is read, and never run",
+        "site-packages/hashed_library.py": "",
+    }
+    for name, source in sources.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(source)
+    for name in [name for name in sys.modules if name.startswith("hashed")]:
+        del sys.modules[name]
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    before = user_code.source_hash("hashed.model.build")
+    (tmp_path / edited).write_text(sources[edited] + "\nEDITED = True")
+    assert (user_code.source_hash("hashed.model.build") != before) == is_seen

@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 from shardsmith import records
 from shardsmith.cli.app import build_app
 from shardsmith.components.inference.tally import Tally
+from shardsmith.components.scoring import ClassMatch
 from shardsmith.pipelines import evaluate
 from shardsmith.pipelines.report.sections import class_table, sections_of
 from shardsmith.records import ShardsmithError
@@ -246,11 +247,11 @@ def test_a_segmenter_without_a_description_takes_its_names_from_its_run(model_fo
 
 
 def test_many_classes_show_the_most_confused_and_the_weakest_first():
-    tally, image = Tally(), png(stripes("red"))
+    tally, image = Tally(ClassMatch([f"c{n}" for n in range(200)])), png(stripes("red"))
     for true, said in [(n, n) for n in range(200)] + [(150, 7), (150, 7), (199, 150)]:
         answer = {"class_id": said, "class_name": b"", "probabilities": np.eye(200)[said]}
         tally.add({"id": "", "image": image, "label": np.array([true])}, answer)
-    evaluation = tally.result().named([f"c{n}" for n in range(200)])
+    evaluation = tally.result()
     sections = sections_of(evaluation)
     assert sections["matrix"]["columns"] == ["c7", "c150", "c199"] and sections["map"]
     assert sections["mistakes"] == [("c150", "c7", 2, 2 / 3), ("c199", "c150", 1, 1 / 2)]

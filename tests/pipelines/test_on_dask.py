@@ -37,6 +37,7 @@ def test_a_run_with_analyzers_stores_the_local_runs_bytes(tmp_path):
         "data": str(data),
         "size": 8,
         "steps": 2,
+        "allow": ["no_better_than_guessing", "leak"],
         "preprocessing_fn": f"{__name__}.scaled_age",
     }
     local, said = run_local(Settings(**options), tmp_path / "local"), []
@@ -51,10 +52,12 @@ def test_a_run_with_analyzers_stores_the_local_runs_bytes(tmp_path):
         answers = predict(model, data, table=tmp_path / "answers.csv", **on_dask)
         with distributed.Client(dask.address) as client:
             loaded = " ".join(client.run(shardsmith_modules).values())
-    assert all(name in loaded for name in ("converting", "statistics", "resizing", "inference"))
+    assert all(name in loaded for name in ("converting", "statistics", "resizing", "auditing"))
 
     for artifact in ("examples", "transformed_examples"):
         assert shards_of(remote, artifact) == shards_of(local, artifact)
+    for key in ("metrics", "intervals", "scored", "warnings"):
+        assert remote[key] == local[key]
     assert remote["pushed"] and any("analyzers" in line for line in said)
     assert scores["metrics"] == pytest.approx(remote["metrics"])
     assert answers == predict(model, data)

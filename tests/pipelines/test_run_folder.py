@@ -7,9 +7,11 @@ import pytest
 from ml_metadata.proto import metadata_store_pb2
 
 from shardsmith import records
-from shardsmith.pipelines import Settings
-from shardsmith.pipelines.local import run
+from shardsmith.cli import running
+from shardsmith.pipelines import Settings, generate_demo_data
+from shardsmith.pipelines.local import folder, run
 from shardsmith.pipelines.local.leftovers import clear_leftovers
+from shardsmith.pipelines.noise import output_to
 from shardsmith.records.converting import worker
 from shardsmith.records.store import storage
 
@@ -18,13 +20,64 @@ from .test_command import invoke
 
 
 def test_a_second_run_is_refused_before_it_touches_anything(tmp_path):
-    for name in ("run.log", "summary.json"):
-        (tmp_path / name).write_text("the first run's")
-    with run.holding_folder(tmp_path, None):
+    with folder.holding_folder(tmp_path, None):
+        for name in ("run.log", "summary.json"):
+            (tmp_path / name).write_text("the first run's")
         before = {file: file.read_bytes() for file in tmp_path.iterdir()}
         done = invoke("run", "--output", tmp_path)
         assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
     assert done.exit_code == 1 and "Another run is at work" in done.stderr
+
+
+def contents(root):
+    return {name: (root / name).read_bytes() for name in storage.list_files(root)}
+
+
+def ml_metadata_in(root, pipeline):
+    sqlite = {"filename_uri": str(root / "metadata.sqlite")}
+    store = mlmd.MetadataStore(metadata_store_pb2.ConnectionConfig(sqlite=sqlite))
+    kind = store.put_context_type(metadata_store_pb2.ContextType(name="pipeline"))
+    store.put_contexts([metadata_store_pb2.Context(type_id=kind, name=pipeline)])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "report.html",
+        "summary.json",
+        "run.log",
+        "metadata.sqlite",
+        "serving_model",
+        "pipeline/drafts/old/1/notes.txt",
+        "demo_data/images/train/train_000.jpg",
+    ],
+)
+def test_someone_elses_file_stops_the_run_before_any_work(tmp_path, name):
+    storage.write_bytes(tmp_path / name, b"mine")
+    done = invoke("run", "--output", tmp_path)
+    assert done.exit_code == 1 and name.partition("/")[0] in done.stderr
+    assert "another --output" in done.stderr and contents(tmp_path)[name] == b"mine"
+    assert not list(tmp_path.glob("pipeline/Image*"))
+
+
+def test_another_pipelines_metadata_is_left_alone(tmp_path):
+    ml_metadata_in(tmp_path, "taxi")
+    before = contents(tmp_path)
+    assert "metadata.sqlite exists" in invoke("run", "--output", tmp_path).stderr
+    assert contents(tmp_path) == before
+
+
+def test_an_earlier_releases_folder_is_ours_and_a_failed_run_keeps_its_report(tmp_path):
+    ml_metadata_in(tmp_path, "shardsmith")
+    generate_demo_data(tmp_path / "demo_data")
+    left = {"summary.json": b'{"anomalies": []}', "report.html": b"<title>Shardsmith run</title>"}
+    for name, content in {**left, "run.log": b"noise", "pipeline/Trainer/model/5/a": b""}.items():
+        storage.write_bytes(tmp_path / name, content)
+    done = invoke("run", "--output", tmp_path, "--min", "ap50=0.5")
+    assert "cannot be applied" in done.stderr and contents(tmp_path).items() >= left.items()
+
+    (tmp_path / "report.html").write_bytes(left["report.html"] + b"with my remarks")
+    assert "report.html has changed" in invoke("run", "--output", tmp_path).stderr
 
 
 @pytest.mark.parametrize(
@@ -40,7 +93,7 @@ def test_a_full_disk_gives_one_message_even_without_room_for_the_log(tmp_path, m
         raise error
 
     monkeypatch.setattr(run, "run_in", fail)
-    (tmp_path / "run.log").symlink_to("/dev/full")
+    monkeypatch.setattr(running, "output_to", lambda path: output_to("/dev/full"))
     done = invoke("run", "--output", tmp_path)
     assert done.exit_code == 1 and done.stderr.splitlines()[-1].startswith("Error: Cannot write in")
 
@@ -52,18 +105,26 @@ def test_a_killed_run_leaves_only_what_the_next_conversion_can_use(tmp_path):
     store.put_executions(
         [metadata_store_pb2.Execution(type_id=kind, last_known_state=state) for state in states]
     )
+    node = store.put_context_type(metadata_store_pb2.ContextType(name="node"))
+    names = ["shardsmith.Gen", "shardsmith.Transform"]
+    store.put_contexts([metadata_store_pb2.Context(type_id=node, name=name) for name in names])
     for path in [
+        "mine/drafts/2/d",
         "Gen/examples/1/a",
         "Transform/out/2/.shardsmith/b",
         "Gen/examples/3/.shardsmith/c",
     ]:
         storage.write_bytes(tmp_path / path, b"")
     clear_leftovers(store, tmp_path, resumed_step="Gen")
-    assert storage.list_files(tmp_path) == ["Gen/examples/1/a", "Gen/examples/4/.shardsmith/c"]
+    assert storage.list_files(tmp_path) == [
+        "Gen/examples/1/a",
+        "Gen/examples/4/.shardsmith/c",
+        "mine/drafts/2/d",
+    ]
 
     store.put_executions([metadata_store_pb2.Execution(type_id=kind, last_known_state="CACHED")])
     clear_leftovers(store, tmp_path)
-    assert storage.list_files(tmp_path) == ["Gen/examples/1/a"]
+    assert storage.list_files(tmp_path) == ["Gen/examples/1/a", "mine/drafts/2/d"]
 
 
 KILLED_AT_THE_SECOND_SHARD = """

@@ -1,4 +1,5 @@
 import importlib.util
+import os
 
 import keras
 import keras_hub
@@ -91,7 +92,12 @@ def test_a_backbone_brings_its_normalisation_and_its_files_are_fingerprinted(tmp
     settings = Settings(backbone=write_resnet(tmp_path), size=(20, 30))
     assert try_training(settings, None, None) == ((0.5, 0.5, 0.25), (0.5, 0.5, 0.5))
     before = backbone_fingerprint(settings.backbone)
-    (tmp_path / "model.weights.h5").write_bytes(b"cut short")
+    weights = tmp_path / "model.weights.h5"
+    kept = weights.stat()
+    weights.touch()
+    assert backbone_fingerprint(settings.backbone) == before
+    weights.write_bytes(bytes(kept.st_size))
+    os.utime(weights, ns=(kept.st_atime_ns, kept.st_mtime_ns))
     assert backbone_fingerprint(settings.backbone) != before
     with pytest.raises(ShardsmithError, match="Cannot use backbone="):
         try_training(settings, None, None)

@@ -44,13 +44,15 @@ def boxes_around_colours(images):
     }
 
 
-def save_model(folder, task, *, fit="stretch", columns=None, described=True, ignore_id=255):
+def save_model(
+    folder, task, *, fit="stretch", columns=None, described=True, ignore_id=255, white=255.0
+):
     """With `columns`, a classifier adds `shift` to red's score, and ignores the others."""
     recipe = Recipe(size=SIDE, fit=fit)
     geometry = geometry_of(recipe)
 
     module = tf.Module()
-    module.white = tf.Variable(255.0)
+    module.white = tf.Variable(white)
 
     def prepared(file):
         pixels = tf.io.decode_png(file, 3)

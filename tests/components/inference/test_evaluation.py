@@ -4,11 +4,16 @@ import numpy as np
 import pytest
 
 from shardsmith import records
-from shardsmith.components.inference.evaluation import score
+from shardsmith.components.inference.evaluation import score_splits
+from shardsmith.components.inference.model import Model
 from shardsmith.components.inference.tally import Evaluation, Tally
 from shardsmith.records import Boxes, Image, Label, Mask, ShardsmithError
 
 from .models import SIDE, png, stripes
+
+
+def score(model, data, split, classes=None):
+    return score_splits(Model.find(model), data, [split], classes).evaluation
 
 
 def write(folder, rows, **features):

@@ -20,9 +20,7 @@ def classified(pairs, match=None):
 
 def test_a_classifiers_figures():
     scores = classified([(0, 0), (0, 0)]).merge(classified([(0, 1), (1, 1), (1, 2)])).result()
-    assert scores.metrics == pytest.approx(
-        {"accuracy": 3 / 5, "mean_iou": (2 / 3 + 1 / 3 + 0) / 3, "f1": (0.8 + 0.5 + 0) / 3}
-    )
+    assert scores.metrics == pytest.approx({"accuracy": 3 / 5, "f1": (0.8 + 0.5 + 0) / 3})
     assert scores.by_class[0] == pytest.approx(
         {"iou": 2 / 3, "recall": 2 / 3, "precision": 1, "f1": 0.8, "support": 3}
     )

@@ -88,7 +88,10 @@ def run_pipeline(container, root):
     """Runs the compiled file with the given run parameters. Returns the folder of its Report."""
     file = root / "pipeline.yaml"
     places = [f"--data={root}/data", f"--serving-dir={root}/serving", f"--output={file}"]
-    container("compile", *OPTIONS, *places, f"--image={IMAGE}")
+    container("compile", *OPTIONS, *places, f"--volume=root:{root}", f"--image={IMAGE}")
+    # DockerRunner mounts the root by itself, and has no use for the second document's claim.
+    spec, file = file.read_text().partition("\n---\n")[0], root / "spec.yaml"
+    file.write_text(spec)
     runner = local.DockerRunner(network_mode="none")
     local.init(runner, pipeline_root=str(root), enable_caching=True)
 

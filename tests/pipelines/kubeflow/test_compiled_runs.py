@@ -11,7 +11,7 @@ from tensorflow.python.summary.summary_iterator import summary_iterator
 
 from shardsmith import records
 from shardsmith.pipelines import Settings, run_local
-from shardsmith.pipelines.versions import publish
+from shardsmith.pipelines.publishing import publish
 from shardsmith.records.store import storage
 
 from ...buckets import s3_bucket  # noqa: F401
@@ -28,11 +28,12 @@ def logged_points(run):
 
 
 def test_a_run_gives_what_a_local_run_gives(streets, tmp_path, s3_bucket):  # noqa: F811
-    settings = Settings(data=str(streets), size=32, steps=3, min={"mean_iou": 0})
+    gates = {"min": {"mean_iou": 0}, "allow": "no_better_than_guessing"}
+    settings = Settings(data=str(streets), size=32, steps=3, **gates)
     local, serving_dir = run_local(settings, tmp_path / "local"), f"{s3_bucket}/streets"
     publish(local["model"], serving_dir, 1)
     flags = ["--data=gs://unreachable/data", "--size=32", "--pipeline-root=minio://bucket/root"]
-    flags += ["--min=mean_iou=0", f"--serving-dir={serving_dir}"]
+    flags += ["--min=mean_iou=0", "--allow=no_better_than_guessing", f"--serving-dir={serving_dir}"]
     command = [sys.executable, REPOSITORY / "kubeflow_runner.py", *flags, "--image=ours:1"]
     printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert printed.stdout + printed.stderr == "Wrote pipeline.yaml, which runs the image ours:1\n"
@@ -41,7 +42,7 @@ def test_a_run_gives_what_a_local_run_gives(streets, tmp_path, s3_bucket):  # no
     for step, key in [("ImageExampleGen", "examples"), ("ImageTransform", "transformed_examples")]:
         assert shards(run.path(step, key)) == shards(local["artifacts"][key])
     assert logged_points(run) == 3
-    model_uri = run.metadata("Evaluator", "blessing")["current_model"]
+    model_uri = run.metadata("Judge", "blessing")["current_model"]
     assert model_uri == run.outputs["Trainer"]["model"].uri
 
     summary = json.loads(run.path("Report", "summary").read_text())

@@ -1,6 +1,7 @@
 """The compiled file, and what is refused."""
 
 import json
+import shutil
 import socket
 import sys
 
@@ -12,6 +13,7 @@ from shardsmith.components import DatasetExampleGen, ImageExampleGen, ImageTrans
 from shardsmith.pipelines import Settings, create_pipeline
 from shardsmith.pipelines.kubeflow import compile_pipeline
 from shardsmith.records.errors import ShardsmithError
+from shardsmith.records.store import ownership
 
 from . import user_code
 from .launcher import Kubeflow, Vertex
@@ -19,8 +21,8 @@ from .launcher import Kubeflow, Vertex
 REQUIRED = ["--data=gs://nowhere/streets", "--image=ours:1", "--pipeline-root=gs://nowhere/root"]
 TARGETS = {"kubeflow": (Kubeflow, "pipeline.yaml"), "vertex": (Vertex, "pipeline.json")}
 STEPS = {
-    *("ImageExampleGen", "StatisticsGen", "ExampleValidator", "ImageTransform"),
-    *("Trainer", "SkewValidator", "Evaluator", "Judge", "Pusher"),
+    *("ImageExampleGen", "ImageStatistics", "ExampleValidator", "ImageTransform"),
+    *("Trainer", "SkewValidator", "Judge", "Pusher"),
     *("ImageExampleGen-Fingerprint", "Report"),
 }
 
@@ -108,9 +110,9 @@ def test_resources(compiled, target, gpu):
 
 def test_options_from_a_file(compiled, tmp_path):
     text = 'cluster = "tcp://127.0.0.1:1"\n'  # for the other commands
-    text += '[compile]\ncpu = 3\ngpus = ["Evaluator=1"]\ngpu_type = "amd.com/gpu"\n'
+    text += '[compile]\ncpu = 3\ngpus = ["Judge=1"]\ngpu_type = "amd.com/gpu"\n'
     (tmp_path / "my.toml").write_text(text)
-    resources = compiled("--config=my.toml").container("Evaluator").resources
+    resources = compiled("--config=my.toml").container("Judge").resources
     assert (resources.cpu_limit, resources.accelerator.resource_type) == (3, "amd.com/gpu")
 
 
@@ -130,6 +132,33 @@ def test_the_judge_always_looks_for_the_baseline(compiled, tmp_path):
     assert not run.spec.root.dag.tasks["Judge"].caching_options.enable_cache
     _, platform = yaml.safe_load_all((tmp_path / "pipeline.yaml").read_text())
     assert "Judge_executor" in platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--serving-dir=/models"],
+        ["--serving-dir=models"],
+        ["--serving-dir=file:///models"],
+        ["--serving-dir=/database", "--volume=datasets:/data"],
+        ["--serving-dir=/data/../models", "--volume=datasets:/data"],
+        ["--serving-dir=/models", "--target=vertex"],
+    ],
+)
+def test_a_serving_dir_that_dies_with_the_pod_is_refused(compile_command, tmp_path, flags):
+    code, printed = compile_command(*REQUIRED, *flags)
+    assert code == 1 and "lies inside the container" in printed and not list(tmp_path.iterdir())
+
+
+def test_only_our_own_file_is_replaced(compile_command, tmp_path):
+    file = tmp_path / "pipeline.yaml"
+    compile_command(*REQUIRED)
+    shutil.rmtree(tmp_path / ownership.RECEIPTS)  # as an earlier release left it
+    assert compile_command(*REQUIRED, "--no-cache")[0] == 0
+    assert "enableCache: true" not in file.read_text()
+    file.write_text("mine")
+    code, printed = compile_command(*REQUIRED)
+    assert code == 1 and "another --output" in printed and file.read_text() == "mine"
 
 
 def test_a_remote_runner_is_passed_on_for_vertex(compiled):
@@ -163,7 +192,7 @@ def test_a_remote_runner_is_passed_on_for_vertex(compiled):
         (["--beam-arg=--runner=FlinkRunner"], "shardsmith convert"),
         (["--beam-arg=--runner=DaskRunner"], "a Dask cluster's workers"),
         (["--beam-arg=--direct_num_workers=many"], "invalid int value: 'many'"),
-        (["--task=detection", "--min-accuracy=0.9"], "detection is scored by map, ap50"),
+        (["--task=detection", "--min=accuracy=0.9"], "detection is scored by map, ap50"),
         (["--min=auc=0.9"], "the metrics are accuracy"),
         (["--model=absent.build"], "Cannot import"),
         (["--steps=0"], "--steps cannot be 0"),

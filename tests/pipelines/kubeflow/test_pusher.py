@@ -5,8 +5,8 @@ import json
 import pytest
 from tfx.types import standard_artifacts
 
+from shardsmith.components.serving.versions import find_baseline
 from shardsmith.pipelines.pusher import Executor
-from shardsmith.pipelines.versions import find_baseline
 from shardsmith.records.errors import ShardsmithError
 from shardsmith.records.store import storage
 

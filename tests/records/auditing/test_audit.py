@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import PIL.Image
 import PIL.ImageDraw
+import PIL.ImageFont
 import pytest
 from PIL.ImageEnhance import Brightness
 from typer.testing import CliRunner
@@ -12,8 +13,7 @@ from typer.testing import CliRunner
 from shardsmith import records
 from shardsmith.cli.app import build_app
 from shardsmith.records import ShardsmithError
-from shardsmith.records.auditing import examination, likeness
-from shardsmith.records.auditing.copies import find_copies
+from shardsmith.records.auditing import likeness
 
 from ..helpers import example, write_plain
 
@@ -30,9 +30,32 @@ def saved(image, kind="PNG", **options):
     return file.getvalue()
 
 
-def groups_of(images):
-    prints = b"".join(likeness.fingerprint(i, i.tobytes(), i.size[::-1]) for i in images)
-    return likeness.group_copies(np.frombuffer(prints, likeness.FINGERPRINT))
+@pytest.fixture
+def groups_of(tmp_path):
+    def audit(images):
+        rows = [{"id": str(n), "image": saved(i, compress_level=1)} for n, i in enumerate(images)]
+        records.write(rows, tmp_path / "images", num_shards=1, overwrite=True)
+        groups = records.audit(tmp_path / "images").duplicates
+        return [[int(member.id) for member in group] for group in groups]
+
+    return audit
+
+
+def form(seed):
+    """A generated page, which differs from the others in a few small digits."""
+    pen = PIL.ImageDraw.Draw(page := PIL.Image.new("RGB", (300, 400), (235, 235, 235)))
+    pen.rectangle((15, 15, 285, 45), (30, 60, 120))
+    for line, number in enumerate(np.random.default_rng(seed).integers(10**5, 10**6, 6)):
+        font = PIL.ImageFont.load_default(13)
+        pen.text((25, 70 + 50 * line), f"Field {line}:   {number}", "black", font)
+    return page
+
+
+def frame(seed):
+    """What a fixed camera sees of one small thing that moves about."""
+    view, (x, y) = scene(0, (480, 360)), (20 + 37 * seed, 300 - 23 * seed)
+    PIL.ImageDraw.Draw(view).ellipse((x, y, x + 4, y + 4), "white")
+    return view
 
 
 def copies_of(image):
@@ -43,17 +66,24 @@ def copies_of(image):
     ]
 
 
-def test_copies_are_grouped_and_other_images_are_not():
+def test_copies_are_grouped_and_other_images_are_not(groups_of):
     originals = [scene(seed) for seed in range(40)]
     groups = groups_of(originals + [copy for image in originals[:20] for copy in copies_of(image)])
     assert groups == [[i, *range(40 + 3 * i, 43 + 3 * i)] for i in range(20)]
 
 
-def test_blanks_frames_and_other_colours_are_no_copies():
+@pytest.mark.parametrize("make", [form, frame])
+def test_lookalikes_are_told_apart_and_their_copies_still_found(groups_of, make):
+    originals = [make(seed) for seed in range(12)]
+    groups = groups_of(originals + copies_of(originals[3]) + copies_of(originals[11]))
+    assert groups == [[3, 12, 13, 14], [11, 15, 16, 17]]
+
+
+def test_blanks_frames_and_other_colours_are_no_copies(groups_of):
     blanks = [PIL.Image.new("RGB", (40, 30), (level,) * 3) for level in range(0, 60, 2)]
     frames = [scene(0) for _ in range(12)]
-    for step, frame in enumerate(frames):
-        PIL.ImageDraw.Draw(frame).rectangle((4 * step, 40, 4 * step + 8, 52), "white")
+    for step, view in enumerate(frames):
+        PIL.ImageDraw.Draw(view).rectangle((4 * step, 40, 4 * step + 8, 52), "white")
     squares = [PIL.Image.new("RGB", (32, 32)) for _ in range(2)]
     for square, colour in zip(squares, [(200, 0, 0), (0, 102, 0)], strict=True):
         square.paste(colour, (4, 8, 20, 24))
@@ -70,7 +100,7 @@ def test_hashes_within_four_bits_are_proposed_once_and_few_others():
 
 
 @pytest.mark.slow
-def test_real_photos_and_video_frames(real_data):
+def test_real_photos_and_video_frames(groups_of, real_data):
     files = [*real_data.glob("photos/*/*.jpg"), *real_data.glob("camvid/val/*.png")]
     images = [PIL.Image.open(file).convert("RGB") for file in sorted(files)]
     copies = [copy for image in images[::20] for copy in copies_of(image)]
@@ -164,13 +194,11 @@ def test_masks_and_boxes(out):
     assert found["class_counts"]["train"]["thing"] == 6 * 90 * 50 + 45 * 25
 
 
-def test_stored_pixels_are_compared_without_decoding(out, monkeypatch):
+def test_pixels_that_are_stored_as_tensors(out):
     for split, seeds in {"train": [0, 1, 2], "eval": [3, 1]}.items():
-        pixels = np.stack([scene(seed, (32, 32)) for seed in seeds])
-        records.write({"image": pixels, "label": [len(seeds)] * len(seeds)}, out, split=split)
-    monkeypatch.delattr(examination, "upright_image")
-    pair = [("train", "train/1"), ("eval", "eval/1")]
-    assert find_copies(out, np.asarray) == ([], [pair], [pair])
+        pixels = np.stack([scene(seed, (32, 32)) for seed in seeds]) + len(seeds)
+        records.write({"image": pixels.astype(np.uint8)}, out, split=split)
+    assert records.audit(out).leaks == [[("train", "train/1"), ("eval", "eval/1")]]
 
 
 def test_other_peoples_records(tmp_path):

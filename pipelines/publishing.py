@@ -1,4 +1,4 @@
-"""A serving folder, which holds one numbered folder for each pushed model."""
+"""Adds a model to a serving folder, which holds one numbered folder for each version."""
 
 from __future__ import annotations
 
@@ -6,23 +6,8 @@ import os
 import shutil
 import tempfile
 
-from ..components.serving.versions import GRAPH_FILE, is_whole, versions
+from ..components.serving.versions import GRAPH_FILE, served_as, versions
 from ..records.store import storage
-
-_FINGERPRINT = "fingerprint.pb"
-
-
-def fingerprint(model_dir: str) -> str | None:
-    """What tells a SavedModel and its copies from all others, or None if it has no such mark."""
-    path = storage.join(model_dir, _FINGERPRINT)
-    return storage.read_bytes(path).hex() if storage.exists(path) else None
-
-
-def find_baseline(serving_dir: str, model_dir: str) -> str | None:
-    """The newest version that is not the model in `model_dir`, which a repeated run has pushed."""
-    own = fingerprint(model_dir)
-    whole = filter(is_whole, versions(serving_dir))
-    return next((folder for folder in whole if not own or fingerprint(folder) != own), None)
 
 
 def publish(model_dir: str, serving_dir: str, version: int) -> str:
@@ -31,9 +16,9 @@ def publish(model_dir: str, serving_dir: str, version: int) -> str:
     A server that watches the folder never sees half a model, and a failure leaves nothing. A model
     that is the newest version already stays that version.
     """
+    if served := served_as(serving_dir, model_dir):
+        return served
     for newest in versions(serving_dir)[:1]:
-        if _is_whole_copy(newest, model_dir):
-            return newest
         version = max(version, int(newest.rpartition("/")[2]) + 1)
     target = storage.join(serving_dir, str(version))
     if not storage.is_local(serving_dir):
@@ -46,11 +31,6 @@ def publish(model_dir: str, serving_dir: str, version: int) -> str:
         _copy(model_dir, storage.join(hidden, "model"))
         os.rename(storage.join(hidden, "model"), storage.absolute(target))
     return target
-
-
-def _is_whole_copy(folder: str, model_dir: str) -> bool:
-    own = fingerprint(model_dir)
-    return bool(own) and fingerprint(folder) == own and is_whole(folder)
 
 
 def _copy(model_dir: str, target: str) -> None:

@@ -2,15 +2,25 @@
 
 import re
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from ...records.errors import ShardsmithError, option
 
 Metrics = Mapping[str, float]
-# A gate on the first name also applies to a task that has only the second.
-STAND_INS = {"accuracy": "pixel_accuracy"}
+Kind = Literal[
+    "no_better_than_guessing",
+    "no_baseline",
+    "class_lost",
+    "worse_on_shared_classes",
+    "leak",
+    "label_conflict",
+    "class_without_eval",
+    "class_never_found",
+    "not_scored",
+]
+"""The kinds of warning."""
 _ROUNDING = 1e-9
 
 
@@ -28,16 +38,17 @@ def _by_metric(given: Any) -> Any:
     return floors
 
 
-class Floor(NamedTuple):
-    """The least value of one metric, with the option that set it."""
+def _kinds(given: Any) -> Any:
+    """Kinds of warning, from one or several texts, each of which may list some with commas."""
+    texts = given if isinstance(given, list | tuple | set | frozenset) else [given]
+    kinds = re.findall(r"[^\s,]+", ",".join(map(str, texts)).lower().replace("-", "_"))
+    for kind in set(kinds).difference(get_args(Kind)):
+        raise ValueError(f"{kind!r} is none of {', '.join(get_args(Kind))}")
+    return sorted(set(kinds))
 
-    metric: str
-    value: float
-    option: str
 
-    def metric_among(self, names: Collection[str]) -> str | None:
-        """Which of a task's metrics this applies to, if any."""
-        return next((n for n in (self.metric, STAND_INS.get(self.metric)) if n in names), None)
+def _floor_option(metric: str, floor: float) -> str:
+    return option("min", f"{metric}={floor:g}")
 
 
 class Gates(BaseModel):
@@ -48,46 +59,43 @@ class Gates(BaseModel):
     min: Annotated[dict[str, float], BeforeValidator(_by_metric)] = Field(
         default={}, description="Push only at this score, as METRIC=VALUE; repeatable."
     )
-    min_accuracy: float = Field(
-        default=0, ge=0, le=1, description="Push only at this accuracy (of images or pixels)."
-    )
-    min_mean_iou: float = Field(default=0, ge=0, le=1, description="Push only at this mean IoU.")
     max_drop: float = Field(
         default=0.01,
         ge=0,
         le=1,
         description="How far a metric may fall below the last pushed model.",
     )
-    strict: bool = Field(
-        default=False, description="A warning stops the push, and no push means exit code 3."
+    allow: Annotated[tuple[Kind, ...], BeforeValidator(_kinds)] = Field(
+        default=(), description="A kind of warning that does not stop this push; repeatable."
     )
+    strict: bool = Field(default=False, description="Every warning stops the push.")
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())  # pydantic's own would fail on the dict `min`
 
-    def floors(self) -> list[Floor]:
-        """Every least value that was asked for."""
-        own_flags = {"accuracy": self.min_accuracy, "mean_iou": self.min_mean_iou}
-        return [
-            *(Floor(name, v, option(f"min_{name}", v)) for name, v in own_flags.items() if v),
-            *(Floor(name, v, option("min", f"{name}={v:g}")) for name, v in self.min.items()),
-        ]
+    def require_known_metrics(self) -> None:
+        """Raises ShardsmithError for a floor on a metric that no task has."""
+        from ..tasks import TASKS
+
+        known = sorted({name for task in TASKS.values() for name in task.metrics})
+        self.require_among(known, f"the metrics are {', '.join(known)}.")
 
     def require_among(self, metrics: Collection[str], explanation: str) -> None:
         """Raises ShardsmithError, which ends in `explanation`, for a floor on none of `metrics`."""
-        for floor in self.floors():
-            if not floor.metric_among(metrics):
-                raise ShardsmithError(f"{floor.option} cannot be applied: {explanation}")
+        for name, floor in self.min.items():
+            if name not in metrics:
+                given = _floor_option(name, floor)
+                raise ShardsmithError(f"{given} cannot be applied: {explanation}")
 
     def missed_floors(self, metrics: Metrics) -> list[str]:
         """A sentence for each floor that `metrics` do not reach."""
         missed = []
-        for floor in self.floors():
-            name = floor.metric_among(metrics)
-            if name is None:
-                missed.append(f"{floor.option} cannot be applied: the model has no such score.")
-            elif not metrics[name] >= floor.value:
-                missed.append(f"{name} {metrics[name]:.3f} is below {floor.option}.")
+        for name, floor in self.min.items():
+            given = _floor_option(name, floor)
+            if name not in metrics:
+                missed.append(f"{given} cannot be applied: the model has no such score.")
+            elif not metrics[name] >= floor:
+                missed.append(f"{name} {metrics[name]:.3f} is below {given}.")
         return missed
 
     @property

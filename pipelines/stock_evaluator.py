@@ -1,4 +1,4 @@
-"""The stock Evaluator's configuration, the TFMA metric that it computes, and what it leaves."""
+"""The stock Evaluator's configuration, and the TFMA metric that it computes."""
 
 from __future__ import annotations
 
@@ -14,13 +14,14 @@ import tensorflow_model_analysis as tfma
 
 from ..components.executor import release
 from ..components.inference.model import task_answering
-from ..components.inference.tally import Evaluation, Tally
+from ..components.inference.tally import Tally
+from ..components.judging.gates import Gates
 from ..components.tasks import TASKS
+from ..records.errors import ShardsmithError
 from ..records.targets.registry import target_of
-from .judging.gates import STAND_INS, Gates
 
 CANDIDATE, BASELINE = "candidate", "baseline"
-_LARGEST_DROP, _NOT_FINITE, _DETAILS = "largest_drop", "not_finite", "details"
+_LARGEST_DROP, _NOT_FINITE = "largest_drop", "not_finite"
 
 
 def eval_config(settings: Gates) -> tfma.EvalConfig:
@@ -28,10 +29,14 @@ def eval_config(settings: Gates) -> tfma.EvalConfig:
 
     It needs no data, so that compiling does not. Blessing takes every floor in `settings`, finite
     answers, and no more than `max_drop` below a `baseline_model` with the same classes.
+
+    Raises:
+        ShardsmithError: for `allow` or `strict`, since only Judge has warnings.
     """
+    if settings.allow or settings.strict:
+        raise ShardsmithError("Evaluator has no warnings, so use Judge for `allow` and `strict`.")
     bounds: dict[str, dict[str, Any]] = {
-        floor.metric: {"lower_bound": {"value": floor.value}}
-        for floor in sorted(settings.floors(), key=lambda floor: floor.value)
+        name: {"lower_bound": {"value": floor}} for name, floor in settings.min.items()
     }
     # TFMA fails a change threshold on a metric that the task lacks, so this one stands for all.
     bounds[_LARGEST_DROP] = {"upper_bound": {"value": settings.allowed_drop}}
@@ -58,15 +63,6 @@ def eval_config(settings: Gates) -> tfma.EvalConfig:
         metrics_specs=[tfma.MetricsSpec(metrics=[metric], thresholds=thresholds)],
         slicing_specs=[tfma.SlicingSpec()],
     )
-
-
-def read_evaluation(evaluation_uri: str) -> Evaluation | None:
-    """All that an Evaluator found out about its candidate, or None if it could not score it."""
-    for whole_split in tfma.load_metrics(evaluation_uri):
-        for entry in whole_split.metric_keys_and_values:
-            if entry.key.name == _DETAILS and entry.key.model_name != BASELINE:
-                return Evaluation.model_validate_json(entry.value.bytes_value)
-    return None
 
 
 class TaskScores(tfma.metrics.Metric):
@@ -162,10 +158,8 @@ class _Score(beam.CombineFn):
             drops = [before[name] - metrics[name] for name in guarded if name in before]
             overall = {
                 **metrics,
-                **{name: metrics[own] for name, own in STAND_INS.items() if own in metrics},
                 _LARGEST_DROP: max(drops, default=0),
                 _NOT_FINITE: result.not_finite,
-                _DETAILS: result.model_dump_json(),
             }
             values |= {_key(name, model): value for name, value in overall.items()}
             for class_id, figures in result.by_class.items():

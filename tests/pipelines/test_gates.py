@@ -2,7 +2,7 @@ import pydantic
 import pytest
 
 from shardsmith.pipelines import Settings
-from shardsmith.pipelines.preflight import check_metric_names, check_task
+from shardsmith.pipelines.preflight import check_task
 from shardsmith.records.errors import ShardsmithError, spelling_flags
 
 
@@ -25,11 +25,18 @@ def test_a_malformed_floor_is_refused(given):
         Settings(min=given)
 
 
+def test_allowed_kinds_as_typed():
+    assert Settings(allow=["No-Baseline, leak", "leak"]).allow == ("leak", "no_baseline")
+    assert Settings(allow="class_lost").allow == ("class_lost",)
+    with pytest.raises(pydantic.ValidationError, match="'leaks' is none of no_better_than_g"):
+        Settings(allow="leaks")
+
+
 def test_a_missed_floor_names_its_option():
-    gates = Settings(min_accuracy=0.9, min={"mean_iou": 0.5})
-    assert gates.missed_floors({"accuracy": 0.9, "mean_iou": 0.5}) == []
+    gates = Settings(min={"pixel_accuracy": 0.9, "mean_iou": 0.5})
+    assert gates.missed_floors({"pixel_accuracy": 0.9, "mean_iou": 0.5}) == []
     metrics = {"pixel_accuracy": 0.8, "mean_iou": float("nan")}
-    assert gates.missed_floors(metrics)[0] == "pixel_accuracy 0.800 is below min_accuracy=0.9."
+    assert gates.missed_floors(metrics)[0].endswith("0.800 is below min='pixel_accuracy=0.9'.")
     with spelling_flags():
         assert gates.missed_floors(metrics)[1] == "mean_iou nan is below --min mean_iou=0.5."
 
@@ -43,8 +50,8 @@ def test_a_drop_of_exactly_the_allowance_passes():
 @pytest.mark.parametrize(
     ("task", "own_trainer", "applies", "does_not"),
     [
-        ("classification", True, ["accuracy", "f1", "mean_iou"], "map"),
-        ("segmentation", False, ["accuracy", "pixel_accuracy", "mean_iou"], "f1"),
+        ("classification", True, ["accuracy", "f1"], "mean_iou"),
+        ("segmentation", False, ["pixel_accuracy", "mean_iou"], "accuracy"),
         ("multilabel", False, ["map", "f1"], "accuracy"),
         ("detection", False, ["map", "ap50"], "accuracy"),
         ("detection", True, [], "map"),
@@ -59,6 +66,6 @@ def test_a_gate_must_apply_to_the_task(task, own_trainer, applies, does_not):
 
 def test_an_unknown_metric_and_data_without_targets_are_refused():
     with pytest.raises(ShardsmithError, match="the metrics are accuracy, ap50, f1, map"):
-        check_metric_names(Settings(min="auc=0.5"))
+        Settings(min="auc=0.5").require_known_metrics()
     with pytest.raises(ShardsmithError, match="no labels, masks or boxes"):
         check_task(None, Settings(), own_trainer=False)

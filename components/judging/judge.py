@@ -1,0 +1,136 @@
+"""The component that scores a model, and lets it through only if it is fit to serve."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from tfx import types
+from tfx.dsl.components.base import base_beam_component, base_driver, executor_spec
+from tfx.orchestration.portable import base_driver as portable_driver
+from tfx.proto.orchestration import driver_output_pb2
+from tfx.types import standard_artifacts
+from tfx.types.component_spec import ChannelParameter, ExecutionParameter
+
+from ...records.errors import ShardsmithError
+from ..executor import Artifacts, BeamExecutor, VersionedSpec
+from ..serving.skew import read_skew_report
+from ..serving.versions import find_baseline, fingerprint, newest_model, versions
+from .gates import Gates
+from .verdict import Verdict, judge
+
+
+class Spec(VersionedSpec):
+    PARAMETERS = {
+        "gates": ExecutionParameter(type=str),
+        "serving_dir": ExecutionParameter(type=str, optional=True),
+    }
+    INPUTS = {
+        "model": ChannelParameter(type=standard_artifacts.Model),
+        "examples": ChannelParameter(type=standard_artifacts.Examples),
+        "infra_blessing": ChannelParameter(type=standard_artifacts.InfraBlessing, optional=True),
+        "baseline_model": ChannelParameter(type=standard_artifacts.Model, optional=True),
+    }
+    OUTPUTS = {"blessing": ChannelParameter(type=standard_artifacts.ModelBlessing)}
+
+
+def _saved_model(model: types.Artifact) -> str:
+    return newest_model(model.uri) or model.uri
+
+
+def _baseline(inputs: Artifacts, properties: dict[str, Any]) -> str | None:
+    if serving_dir := properties.get("serving_dir"):
+        return find_baseline(serving_dir, _saved_model(inputs["model"][0]))
+    return next(map(_saved_model, inputs.get("baseline_model") or ()), None)
+
+
+class Driver(base_driver.BaseDriver, portable_driver.BaseDriver):
+    """Puts the served model into the cache key."""
+
+    def run(self, execution_info: Any) -> driver_output_pb2.DriverOutput:
+        """LocalDagRunner's hook."""
+        baseline = _baseline(execution_info.input_dict, execution_info.exec_properties)
+        output = driver_output_pb2.DriverOutput()
+        mark = baseline and (baseline, fingerprint(baseline))
+        output.exec_properties["baseline"].string_value = repr(mark)
+        return output
+
+    def resolve_exec_properties(
+        self, exec_properties: dict[str, Any], pipeline_info: Any, component_info: Any
+    ) -> dict[str, Any]:
+        """InteractiveContext's hook, which does not see the candidate."""
+        serving_dir = exec_properties.get("serving_dir")
+        return {**exec_properties, "baseline": repr(serving_dir and versions(serving_dir))}
+
+
+class Executor(BeamExecutor):
+    def Do(
+        self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
+    ) -> None:
+        if len(input_dict["examples"]) != 1:
+            raise ShardsmithError("Judge takes one Examples artifact at a time.")
+        (model,), (blessing,) = input_dict["model"], output_dict["blessing"]
+        skews = [read_skew_report(each.uri) for each in input_dict.get("infra_blessing") or ()]
+        verdict = Verdict(reasons=[problem for skew in skews for problem in skew["problems"]])
+        if not verdict.reasons:  # a model that cannot be served may not even load
+            verdict = judge(
+                _saved_model(model),
+                input_dict["examples"][0].uri,
+                Gates.model_validate_json(exec_properties["gates"]),
+                baseline_dir=_baseline(input_dict, exec_properties),
+                runner=self.runner,
+                scratch=blessing.uri,
+            )
+        verdict.save(blessing.uri)
+        # As stock Evaluator sets them, for Pusher and LatestBlessedModelStrategy.
+        blessing.set_int_custom_property("blessed", int(not verdict.reasons))
+        blessing.set_string_custom_property("current_model", model.uri)
+        blessing.set_int_custom_property("current_model_id", model.id)
+
+
+class Judge(base_beam_component.BaseBeamComponent):
+    """Output: `blessing`, for Pusher's `model_blessing`. Its folder holds `verdict.json`.
+
+    It scores the model on `eval` and `test`, without the images that are also in `train`. It
+    refuses one that misses a gate, only guesses, or is worse than the model that it would replace.
+
+    Args:
+        model: a SavedModel from `export_model`.
+        examples: the raw examples, with the splits `train` and `eval`.
+        infra_blessing: from SkewValidator. A model that it refuses is not run.
+        serving_dir: where models are pushed. Its newest other version is the baseline.
+        baseline_model: in place of that, a model such as LatestBlessedModelStrategy resolves.
+        **gates: `min`, `max_drop`, `allow` and `strict`, as for `shardsmith run`.
+
+    Raises:
+        ValueError: for an unknown or impossible gate, or for two baselines.
+    """
+
+    SPEC_CLASS = Spec
+    EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)
+    DRIVER_CLASS = Driver
+
+    def __init__(
+        self,
+        model: types.BaseChannel,
+        examples: types.BaseChannel,
+        infra_blessing: types.BaseChannel | None = None,
+        *,
+        serving_dir: str | os.PathLike[str] | None = None,
+        baseline_model: types.BaseChannel | None = None,
+        **gates: Any,
+    ) -> None:
+        if serving_dir and baseline_model:
+            raise ShardsmithError("Judge has one baseline: give serving_dir or baseline_model.")
+        checked = Gates(**gates)
+        checked.require_known_metrics()
+        spec = Spec(
+            model=model,
+            examples=examples,
+            infra_blessing=infra_blessing,
+            baseline_model=baseline_model,
+            serving_dir=os.fspath(serving_dir) if serving_dir else None,
+            gates=checked.model_dump_json(),
+            blessing=types.Channel(type=standard_artifacts.ModelBlessing),
+        )
+        super().__init__(spec=spec)

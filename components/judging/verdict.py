@@ -1,0 +1,179 @@
+"""Whether a model is fit to push, and what its user should know either way."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import pydantic
+
+from ...records.auditing.examination import Examination
+from ...records.errors import ShardsmithError, option
+from ...records.jobs.runner import Runner
+from ...records.reading.discovery import find_records
+from ...records.store import storage
+from ..inference.evaluation import score_splits, some_of
+from ..inference.model import Model
+from ..inference.tally import Evaluation
+from .baseline import Baseline, learnt_classes
+from .gates import Gates, Kind
+from .leaks import Leaks
+
+_VERDICT_FILE, _EVALUATION_FILE = "verdict.json", "evaluation.json"
+_Score = Callable[[Model, str, list[str] | None], Evaluation]
+"""Scores a model on a split: on the examples of the named classes, or on all."""
+
+
+class RunWarning(pydantic.BaseModel):
+    """A reason to doubt a model, and whether it stops the push."""
+
+    kind: Kind
+    message: str
+    stops: bool
+
+
+class Verdict(pydantic.BaseModel):
+    """What `judge` found. A model is fit to push if there are no `reasons` against it."""
+
+    reasons: list[str] = []
+    warnings: list[RunWarning] = []
+    notes: list[str] = []
+    metrics: dict[str, float] = {}
+    intervals: dict[str, tuple[float, float]] = {}
+    baseline_metrics: dict[str, float] = {}
+    test_metrics: dict[str, float] = {}
+    class_metrics: dict[str, dict[str, float]] = {}
+    scored: dict[str, int] = {}
+    # For the report. With its pictures, it would make verdict.json unreadable.
+    evaluation: Evaluation | None = pydantic.Field(default=None, exclude=True)
+
+    @classmethod
+    def load(cls, folder: str) -> Verdict:
+        """Reads what `save` wrote."""
+        verdict = cls.model_validate_json(storage.read_bytes(storage.join(folder, _VERDICT_FILE)))
+        if verdict.metrics:
+            saved = storage.read_bytes(storage.join(folder, _EVALUATION_FILE))
+            verdict.evaluation = Evaluation.model_validate_json(saved)
+        return verdict
+
+    def save(self, folder: str) -> None:
+        """Writes `verdict.json` in `folder`, and `evaluation.json` if the model has scores."""
+        if self.evaluation:
+            details = self.evaluation.model_dump_json()
+            storage.write_bytes(storage.join(folder, _EVALUATION_FILE), details.encode())
+        text = self.model_dump_json(indent=2)
+        storage.write_bytes(storage.join(folder, _VERDICT_FILE), text.encode())
+
+    def warn(self, kind: Kind, message: str, stops: bool = False) -> None:
+        """Adds a warning. `stops` is its default, which the gates may overrule."""
+        self.warnings.append(RunWarning(kind=kind, message=message, stops=stops))
+
+
+def judge(
+    model_dir: str,
+    examples_uri: str,
+    gates: Gates,
+    *,
+    baseline_dir: str | None = None,
+    runner: Runner | None = None,
+    scratch: str | None = None,
+) -> Verdict:
+    """Scores a SavedModel, and holds it to `gates`.
+
+    Args:
+        model_dir: The SavedModel.
+        examples_uri: The raw records, with the split that it was trained on and `eval`.
+        baseline_dir: The model that it would replace, if there is one.
+        runner, scratch: Those of `map_shards`, for the passes over the examples.
+
+    Raises:
+        ShardsmithError: if the model or the examples cannot be read, or do not fit each other.
+    """
+    model, listing, verdict = Model.find(model_dir), find_records(examples_uri), Verdict()
+    if "eval" not in listing.splits:
+        raise ShardsmithError(f"Judge needs a split 'eval', and has only {list(listing.splits)}.")
+    leaks = Leaks(Examination(listing, runner or Runner(), scratch))
+
+    def score(model: Model, split: str, only: list[str] | None) -> Evaluation:
+        return score_splits(
+            model, examples_uri, [split], only, but=leaks.positions, runner=runner, scratch=scratch
+        ).evaluation
+
+    for warning in leaks.warnings():
+        verdict.warn(*warning)
+    if not model.task:
+        verdict.warn("not_scored", "The model's outputs are served as they are, and not scored.")
+    elif not leaks.remaining("eval"):
+        verdict.warn("not_scored", "No example of eval is left to score.")
+    else:
+        evaluation = score(model, "eval", None)
+        if evaluation.not_finite or not all(map(math.isfinite, evaluation.metrics.values())):
+            verdict.reasons.append("The model's scores on eval are not finite; look for NaN in it.")
+        else:
+            _take_scores(verdict, evaluation, model)
+    if not verdict.reasons:
+        verdict.reasons += gates.missed_floors(verdict.metrics)
+        if baseline_dir:
+            try:
+                _compare(verdict, model, Baseline(baseline_dir, model), score, gates)
+            except ShardsmithError as error:
+                message = f"The served model {baseline_dir} cannot be compared. {error}"
+                verdict.warn("no_baseline", message, stops=True)
+    if verdict.metrics and leaks.remaining("test"):
+        try:
+            test = score(model, "test", None)
+            verdict.test_metrics, verdict.scored["test"] = test.metrics, test.examples
+        except ShardsmithError as error:  # such as a test split without annotations
+            verdict.notes.append(f"The test split is not scored. {error}")
+    for found in verdict.warnings:
+        found.stops = (found.stops or gates.strict) and found.kind not in gates.allow
+        if found.stops:
+            remedy = option("allow", found.kind)
+            verdict.reasons.append(f"{found.message} To push all the same, give {remedy}.")
+    return verdict
+
+
+def _take_scores(verdict: Verdict, evaluation: Evaluation, model: Model) -> None:
+    verdict.evaluation, verdict.scored["eval"] = evaluation, evaluation.examples
+    verdict.metrics, verdict.intervals = evaluation.metrics, evaluation.intervals
+    verdict.class_metrics = evaluation.class_metrics
+    verdict.notes += evaluation.notes
+    if evaluation.guessing:
+        remedies = f"more {option('steps')}, a larger {option('size')} or a {option('backbone')}"
+        message = f"The model is no better than guessing: {evaluation.guessing}. Try {remedies}."
+        verdict.warn("no_better_than_guessing", message, stops=True)
+    recalls = {name: of["recall"] for name, of in verdict.class_metrics.items() if of["support"]}
+    if missed := [name for name, recall in recalls.items() if not recall]:
+        verdict.warn("class_never_found", f"In eval, the model never finds {some_of(missed)}.")
+    if unscored := [name for name in learnt_classes(model) if name not in recalls]:
+        message = f"Train has {some_of(unscored)}, which eval lacks and cannot score."
+        verdict.warn("class_without_eval", message)
+
+
+def _compare(
+    verdict: Verdict, model: Model, baseline: Baseline, score: _Score, gates: Gates
+) -> None:
+    """Raises ShardsmithError, saying why, if the two cannot be scored on the same examples."""
+    if baseline.lost:
+        lost = some_of(baseline.lost)
+        message = f"The served model knows {lost}, of which the new one has no training example."
+        verdict.warn("class_lost", message, stops=True)
+    if not (model.task and verdict.metrics):
+        raise ShardsmithError("The new model has no scores.")
+    before = score(baseline.model, "eval", baseline.shared)
+    if before.not_finite:
+        raise ShardsmithError("Its answers are not finite.")
+    if not any(figures["support"] for figures in before.by_class.values()):
+        raise ShardsmithError("The eval split has none of its classes.")
+    now = score(model, "eval", baseline.shared).metrics if baseline.shared else verdict.metrics
+    verdict.baseline_metrics = before.metrics
+    drops = gates.drops(now, before.metrics, model.task.guarded)
+    if not baseline.by_name:
+        verdict.notes.append("For want of names, classes were matched to the last push's by id.")
+    if not baseline.shared:
+        verdict.reasons += drops
+        return
+    scope = f"the {len(baseline.shared)} classes that it shares with the last pushed model"
+    verdict.notes.append(f"The classes have changed, so the model was compared only on {scope}.")
+    if drops:
+        verdict.warn("worse_on_shared_classes", f"On {scope}, {' '.join(drops)}", stops=True)

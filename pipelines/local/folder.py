@@ -1,0 +1,106 @@
+"""A run's output folder: one run at a time, and nothing of anyone else's is replaced."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import re
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...records.errors import ShardsmithError, option
+from ...records.store import locking, ownership, storage
+from ..demo_data import CLASS_LIST, generate_demo_data
+from ..settings import PIPELINE_NAME
+
+ARTIFACTS, METADATA, SERVING, LOG = "pipeline", "metadata.sqlite", "serving_model", "run.log"
+SUMMARY, REPORT = "summary.json", "report.html"
+_NO_ROOM = re.compile("No space left on device|Disk quota exceeded|File too large|disk is full")
+# Earlier releases left no receipts. Beside our ML Metadata, a file with this in it is theirs.
+_SIGNS = {SUMMARY: b'"anomalies"', REPORT: b"<title>Shardsmith run", LOG: b""}
+
+
+@contextlib.contextmanager
+def holding_folder(output: str | os.PathLike[str], data: str | None, *also: str) -> Iterator[Path]:
+    """Makes the folder for a run on `data`, and keeps other runs out of it.
+
+    `also` names any further files that the caller will write there.
+
+    Raises:
+        ShardsmithError: if a run is at work there, or would replace what we did not write.
+    """
+    folder, remedy = Path(output).expanduser().resolve(), f"choose another {option('output')}."
+    if "://" in str(output) or glob.has_magic(str(folder)):
+        raise ShardsmithError(
+            f"Cannot write to {output}: TFX needs a local folder whose path has no *, ? or [; "
+            + remedy
+        )
+    if (
+        data is not None
+        and storage.is_local(data)
+        and folder.is_relative_to(Path(storage.absolute(data)).resolve())
+    ):
+        raise ShardsmithError(
+            f"The output {folder} lies inside the dataset, where the next run would read it as "
+            f"data; {remedy}"
+        )
+    with _naming_a_full_disk(folder), contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(locking.exclusive(str(folder)))
+        except ShardsmithError:
+            raise ShardsmithError(
+                f"Another run is at work in {folder}. Wait for it, or {remedy}"
+            ) from None
+        _check(folder, [SUMMARY, REPORT, *also])
+        yield folder
+
+
+def demo_data_in(folder: Path) -> str:
+    """The path of the generated street scenes in a run's folder."""
+    data = folder / "demo_data"
+    if (data / "classes.txt").is_file() and (data / "classes.txt").read_bytes() == CLASS_LIST:
+        ownership.adopt(data)
+    ownership.claim_folder(data, chosen_by="output")
+    return generate_demo_data(data)
+
+
+def _check(folder: Path, files: list[str]) -> None:
+    contexts = _contexts_in(folder / METADATA)
+    if is_ours := PIPELINE_NAME in (contexts or ()):
+        ownership.adopt(folder / ARTIFACTS)
+        for name, sign in _SIGNS.items():
+            if (folder / name).is_file() and sign in (folder / name).read_bytes():
+                ownership.adopt(folder / name)
+    if not is_ours and contexts != set():  # a run that was killed early leaves an empty store
+        files.append(METADATA)
+    if not (folder / SERVING).is_dir():  # a push only adds to a folder, whoever made it
+        files.append(SERVING)
+    ownership.check([folder / name for name in files], chosen_by="output")
+    if (folder / ARTIFACTS).exists():
+        ownership.claim_folder(folder / ARTIFACTS, chosen_by="output")
+
+
+def _contexts_in(database: Path) -> set[str] | None:
+    """The names of the contexts in an ML Metadata store, or None if there is no such store."""
+    try:
+        with contextlib.closing(sqlite3.connect(f"{database.as_uri()}?mode=rw", uri=True)) as store:
+            return {name for (name,) in store.execute("SELECT name FROM Context")}
+    except sqlite3.Error:
+        return None
+
+
+@contextlib.contextmanager
+def _naming_a_full_disk(folder: Path) -> Iterator[None]:
+    """TensorFlow, Beam and SQLite each report it with an error of their own, in the usual words."""
+    try:
+        yield
+    except Exception as error:
+        if found := _NO_ROOM.search(str(error)):
+            raise ShardsmithError(
+                f"Cannot write in {folder} or {tempfile.gettempdir()}: {found[0]}. Make room and "
+                "run again; the steps that are finished come from the cache."
+            ) from error
+        raise

@@ -1,0 +1,1 @@
+from ..inference.models import model_for  # noqa: F401

@@ -1,1 +1,0 @@
-from ...components.inference.models import model_for  # noqa: F401
