@@ -17,7 +17,12 @@ from pydantic.fields import FieldInfo
 from ..records.sources.options import SourceOptions
 
 Command = Callable[..., None]
-_REPEATED = {"beam_args": "--beam-arg", "min": "--min", "allow": "--allow"}
+_REPEATED = {
+    "beam_args": "--beam-arg",
+    "min": "--min",
+    "allow": "--allow",
+    "mask_colors": "--mask-colors",
+}
 _TEXT = {"size", "normalize", "region", "augment_with"}  # the model parses these itself
 
 

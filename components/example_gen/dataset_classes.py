@@ -12,13 +12,15 @@ import tensorflow as tf
 from ...records.converting.from_records import with_values
 from ...records.errors import ShardsmithError, option
 from ...records.features import Feature, Label, Mask
+from ...records.sources.options import SourceOptions
+from ...records.sources.suggest.mask_survey import Look
+from ...records.sources.suggest.mask_values import guess_from
 from ...records.store.framing import iter_records
 from ...records.store.manifest import Shard
 from ...records.store.shards import write_shard
 from ...records.targets.classes import MAX_ID, Classes
 from ...records.targets.mask_files import read_mask
-from ...records.targets.mask_rules import MaskRules, marks_of, refuse_ones_beside_whites
-from ...records.targets.mask_survey import MaskSurvey
+from ...records.targets.mask_rules import MaskRules
 
 
 @dataclass
@@ -27,8 +29,7 @@ class IdsInUse:
 
     labels: set[int] = field(default_factory=set)
     pixels: Counter[int] = field(default_factory=Counter)
-    marks: Counter[str] = field(default_factory=Counter)
-    survey: MaskSurvey = field(default_factory=MaskSurvey)
+    looks: Counter[Look] = field(default_factory=Counter)
 
     @classmethod
     def of_shard(cls, uri: str, features: Mapping[str, Feature]) -> IdsInUse:
@@ -39,16 +40,14 @@ class IdsInUse:
                 found.labels.update(stored[name].int64_list.value)
             for name in masks:
                 mask = read_mask(stored[name].bytes_list.value[0])
-                found += cls(
-                    set(), Counter(mask.counts), Counter([marks_of(mask)]), MaskSurvey.of(mask)
-                )
+                found.pixels.update(mask.counts)
+                found.looks[Look.of(mask)] += 1
         return found
 
     def __iadd__(self, other: IdsInUse) -> IdsInUse:
         self.labels |= other.labels
         self.pixels += other.pixels
-        self.marks += other.marks
-        self.survey += other.survey
+        self.looks += other.looks
         return self
 
 
@@ -62,10 +61,15 @@ def with_classes(
         ignore_id = next(
             (m.ignore_id for m in masks.values() if m.ignore_id is not None), ignore_id
         )
-        if ignore_id is None and not names:
-            remedy = "make them the same in your function"
-            refuse_ones_beside_whites(used.marks, set(used.pixels), remedy)
-        rules = MaskRules(classes, ignore_id).settled(used.survey)
+        options = SourceOptions(classes=classes.origin if names else None, ignore_id=ignore_id)
+        try:
+            keys = guess_from([list(used.looks.elements())], classes, options).keys
+        except ShardsmithError as doubt:
+            raise ShardsmithError(
+                f"{str(doubt).splitlines()[0]} Have your function give one id to each class, or "
+                f"keep the values by naming them with {option('classes')}."
+            ) from None
+        rules = MaskRules.of(classes, ignore_id, keys["mask_values"], keys.get("mask_colors", ()))
         try:
             if rules.reading == "ids":
                 rules.refuse_other_ids(used.pixels)

@@ -24,8 +24,8 @@ class _Fetched(NamedTuple):
         return self.content.result()
 
 
-def fetched(examples: list[Example], images: bool = True) -> list[Example]:
-    """The same examples, with the masks and, if asked, the images in a bucket on their way."""
+def fetched(examples: list[Example]) -> list[Example]:
+    """The same examples, with their images and masks in a bucket on their way."""
     if not _is_remote(examples[0].image):
         return examples
     pool = ThreadPoolExecutor(_READS_AT_ONCE)
@@ -36,8 +36,7 @@ def fetched(examples: list[Example], images: bool = True) -> list[Example]:
         return _Fetched(blob.path, blob.size, blob.version, "", pool.submit(read_blob, blob))
 
     examples = [
-        replace(each, image=started(each.image) if images else each.image, mask=started(each.mask))
-        for each in examples
+        replace(each, image=started(each.image), mask=started(each.mask)) for each in examples
     ]
     pool.shutdown(wait=False)
     return examples

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import functools
 import importlib.metadata
-from collections.abc import Iterator
+from collections.abc import Mapping
 
 from ..errors import ShardsmithError, option
 from ..jobs import collector
 from ..jobs.mapping import map_shards
 from ..jobs.runner import Runner
-from ..jobs.threads import in_threads
 from ..sources.discovery import Source
 from ..sources.faults import Fault, enforce_policy
 from ..sources.labelling import refuse_title
@@ -19,17 +18,12 @@ from ..store.manifest import Manifest
 from ..store.transaction import Transaction
 from ..targets.base import Rules
 from ..targets.classes import Classes
-from ..targets.example import Example
-from ..targets.mask import survey_mask
-from ..targets.mask_rules import MaskRules, refuse_mixed_palettes, refuse_ones_beside_whites
-from ..targets.mask_survey import MaskSurvey
+from ..targets.mask_colors import palette_conflict
+from ..targets.mask_rules import MaskRules
 from ..targets.registry import TARGETS
-from .fetching import fetched
-from .plan import Conversion, Storing, features_of, plan_shards, runs_of
+from .plan import Conversion, Storing, features_of, plan_shards
 from .report import report
 from .worker import ConversionTally, convert_shard
-
-_MASKS_IN_A_GLANCE, _MASKS_IN_A_JOB = 16, 2000
 
 
 @collector.only_new_objects()
@@ -38,11 +32,19 @@ def convert_source(source: Source, output: str, storing: Storing, runner: Runner
     options, resize = source.options, storing.resize
     version = importlib.metadata.version("shardsmith")
     key = repr((source.fingerprint(), resize, storing.compression, storing.shard_bytes, version))
+    masks = MaskRules.of(
+        source.classes, options.ignore_id, options.mask_values, options.mask_colors
+    )
+    classes = masks.classes
+    if source.has_masks and source.task == "detection":  # boxes have no class for the ground
+        classes = Classes.of(classes.names[1:], classes.origin).mapped(source.class_map)[0]
+    elif source.has_masks and source.class_map:
+        masks = masks.with_class_map(source.class_map, source.ids_seen)
+    stores_masks = source.task == "segmentation"
     with Transaction(output, overwrite=storing.overwrite, resume_key=key) as transaction:
-        masks, survey = _mask_rules(source, runner, transaction.staging)
         conversion = Conversion(
             # A mask's classes are known only at the end, and its bytes do not depend on them.
-            features_of(source, Classes({}) if source.has_masks else masks.classes),
+            features_of(source, Classes({}) if stores_masks else classes),
             TARGETS[source.task] if source.task else None,
             Rules(masks, options.bad_boxes),
             options.check == "decode" or resize is not None,
@@ -56,22 +58,22 @@ def convert_source(source: Source, output: str, storing: Storing, runner: Runner
             tally=ConversionTally,
             into=transaction,
         )
-        total, classes = done.total(), masks.classes
+        total = done.total()
         faults = source.faults + [Fault(*fault) for fault in total.faults]
         seen = set(map(int, total.class_counts))
         try:
             enforce_policy(faults, len(source.examples) + len(source.faults), options)
-            if any(example.mask for example in source.examples):
-                _refuse_doubtful_masks(source, masks, total, seen)
+            _refuse_mixed_palettes(total.palette)
+            if options.mask_values == "ids" and not source.class_map:
+                refuse_title(masks.classes, seen)
         except ShardsmithError:
             # The remedy changes a file or an option, so these shards would never be resumed.
             storage.remove_tree(transaction.staging)
             storage.remove_if_empty(transaction.staging.rpartition("/")[0])
             raise
-        if source.has_masks:
+        if stores_masks:
             is_padded = resize is not None and resize.fit == "pad"
-            elsewhere = survey.values if source.masks_of_other_spans else set()
-            classes = masks.conclude(seen | elsewhere, is_padded)
+            classes = masks.conclude(seen | source.ids_seen, is_padded)
         tallies = {split: done.tallies[split] for split in done.shards}
         notes, files = report(source, conversion, tallies, faults, classes)
         return transaction.commit(
@@ -79,46 +81,12 @@ def convert_source(source: Source, output: str, storing: Storing, runner: Runner
         )
 
 
-def _mask_rules(source: Source, runner: Runner, scratch: str) -> tuple[MaskRules, MaskSurvey]:
-    """Learns what no shard can know alone: how the masks are read, and other spans' ids."""
-    rules = MaskRules(source.classes or Classes({}), source.options.ignore_id)
-    own = [example for example in source.examples if example.mask]
-    survey = MaskSurvey()
-    if own and not rules.has_color_table:
-        # A glance settles it for nearly every set of ids, and spares that a second pass.
-        survey = _survey(own[:_MASKS_IN_A_GLANCE])
-        needs_all = source.class_map or not survey.is_plainly_ids
-        if source.masks_of_other_spans or (needs_all and len(own) > _MASKS_IN_A_GLANCE):
-            spans = sorted({**source.masks_of_other_spans, source.span: own}.items())
-            jobs = {str(n): runs_of(masks, lambda _: 1, _MASKS_IN_A_JOB) for n, masks in spans}
-            found = map_shards(_survey, jobs, runner, tally=MaskSurvey, scratch=scratch)
-            survey = MaskSurvey.of_spans(found.tallies.values())
-    # A class map that names white says what the values mean.
-    rules = rules if "255" in source.class_map else rules.settled(survey)
-    if source.class_map and source.has_masks:
-        rules = rules.with_class_map(source.class_map, survey)
-    return rules, survey
-
-
-def _survey(examples: list[Example]) -> MaskSurvey:
-    total = MaskSurvey()
-    for survey in in_threads(survey_mask, _with_masks_fetched(examples)):
-        total += survey
-    return total
-
-
-def _with_masks_fetched(examples: list[Example]) -> Iterator[Example]:
-    for batch in runs_of(examples, lambda _: 1, 4 * _MASKS_IN_A_GLANCE):
-        yield from fetched(batch, images=False)
-
-
-def _refuse_doubtful_masks(
-    source: Source, rules: MaskRules, total: ConversionTally, seen: set[int]
-) -> None:
-    refuse_mixed_palettes(total.palette)
-    if not source.class_map:
-        refuse_title(rules.classes, seen)
-    options = source.options
-    if options.ignore_id is None and options.classes is None and not source.class_map:
-        remedy = f"give {option('class_map')} a file with the line 255,1"
-        refuse_ones_beside_whites(total.kinds, seen, remedy)
+def _refuse_mixed_palettes(first_use: Mapping[str, str]) -> None:
+    """`first_use` maps each "index=colour" that was taken for an id to a mask that has it."""
+    entries = (entry.split("=") for entry in first_use)
+    if conflict := palette_conflict((int(index), color) for index, color in entries):
+        one, other = (f"{index} in {first_use[f'{index}={color}']}" for index, color in conflict)
+        raise ShardsmithError(
+            f"The masks' palettes disagree: the colour {conflict[0][1]} has the index {one}, but "
+            f"{other}. Pass {option('mask_values', 'colors')} to read them by colour."
+        )

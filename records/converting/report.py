@@ -12,13 +12,14 @@ from ..sources.discovery import Source
 from ..sources.faults import Fault
 from ..store.manifest import CLASS_COUNTS, SKIPPED
 from ..targets.classes import Classes, first_names
-from ..targets.mask_rules import MaskRules
+from ..targets.mask_colors import as_hex
+from ..targets.mask_rules import READINGS, MaskRules
 from .plan import Conversion
 from .worker import ConversionTally
 
 BOXES, DUPLICATES = "boxes.jsonl", "duplicates.jsonl"
 _MASK_FORMS = {
-    "soft": "{:,} masks are lossy or have soft edges; levels from 128 up count as white",
+    "soft": "{:,} masks are lossy or have soft edges; the brighter half counts as white",
     "array": "{:,} masks are NumPy arrays, and are stored as PNG",
     "objects": "{:,} masks are joined from one file for each object; the smaller wins an overlap",
 }
@@ -47,7 +48,7 @@ def report(
     read = sum(len(tally.digests) for tally in tallies.values())
     found = len(source.examples) + len(source.faults) + len(source.left_out)
     rules, kinds = conversion.rules.masks, sum((t.kinds for t in tallies.values()), Counter[str]())
-    masks = _about_masks(rules, kinds, classes) if source.has_masks else []
+    masks = _about_masks(rules, kinds, classes) if source.task == "segmentation" else []
     lines = _about_classes(classes, counts, masks) if source.task else []
     if transcoded := sum((tally.transcoded for tally in tallies.values()), Counter[str]()):
         lines.append(f"Transcoded to PNG: {_counted(transcoded)}")
@@ -73,7 +74,7 @@ def report(
     }
     if source.class_map:
         notes["class_map"] = source.class_map
-    if rules.reading in ("greys", "colors"):
+    if source.options.mask_colors:
         colors = rules.classes.colors.items()
         notes["mask_colors"] = {rules.classes.names[i]: list(color) for color, i in colors}
     notes |= resize_note(conversion.resize)
@@ -96,14 +97,9 @@ def _about_classes(classes: Classes, counts: dict[str, list[int]], masks: list[s
 
 def _about_masks(rules: MaskRules, kinds: Counter[str], classes: Classes) -> list[str]:
     lines = [text.format(kinds[kind]) for kind, text in _MASK_FORMS.items() if kinds[kind]]
-    if rules.reading == "binary":
-        lines.append("The masks hold only 0 and 255, so 255 is a class; it is stored as id 1")
-    elif rules.reading == "greys":
-        greys = first_names(str(color[0]) for color in rules.classes.colors)
-        lines.append(f"The masks hold the evenly spaced greys {greys}, which are classes in order")
-    elif rules.reading == "colors":
-        colors = first_names(map(str, rules.classes.colors))
-        lines.append(f"The masks have no colour table, so their colours are the classes: {colors}")
+    if rules.reading != "ids":
+        colors = "" if rules.has_table else first_names(map(as_hex, rules.classes.colors))
+        lines.append(READINGS[rules.reading] + (colors and f": {colors}"))
     return [*lines, f"Ignore id: {'none' if classes.ignore_id is None else classes.ignore_id}"]
 
 

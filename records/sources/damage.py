@@ -8,7 +8,6 @@ from ..errors import ShardsmithError
 from ..targets.base import Rules, checked_image
 from ..targets.classes import Classes
 from ..targets.example import Example
-from ..targets.mask import survey_mask
 from ..targets.mask_rules import MaskRules
 from ..targets.registry import TARGETS
 from .faults import Fault
@@ -22,14 +21,13 @@ def find_damage(
     examples: list[Example], task: str | None, classes: Classes | None, options: SourceOptions
 ) -> tuple[list[Fault], int]:
     """The faults in these examples' content, and how many examples there was no time for."""
-    masks = MaskRules(classes or Classes({}), options.ignore_id)
+    masks = MaskRules.of(classes, options.ignore_id, options.mask_values, options.mask_colors)
     faults, opened, deadline = [], 0, None
     for example in (each for each in examples if each.size <= _MAX_BYTES):
         try:
             image = checked_image(example, options.check == "decode")[0]
-            if task:  # each mask is judged alone, since there is no time to see them all
-                rules = Rules(masks.settled(survey_mask(example)), options.bad_boxes)
-                TARGETS[task].encode(example, image, rules, None)
+            if task:
+                TARGETS[task].encode(example, image, Rules(masks, options.bad_boxes), None)
         except ShardsmithError as error:
             faults.append(Fault(example.id, str(error)))
         opened += 1

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -29,6 +28,7 @@ from .labelling import (
 )
 from .matching.splits import assign_splits
 from .options import SourceOptions, Task
+from .suggest.mask_values import suggest_mask_values
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Source:
     remarks: list[str]
     annotation_files: list[Blob]
     class_map: dict[str, str | None]
-    masks_of_other_spans: dict[int, list[Example]]
+    ids_seen: set[int]
     brings_train: bool  # whether the dataset itself calls some examples that
 
     @property
@@ -74,10 +74,10 @@ class Source:
     def fingerprint(self) -> str:
         """Changes with the options, and with the name, size or time of any file that is read."""
         digest = hashlib.sha256()
-        examples = itertools.chain(self.examples, *self.masks_of_other_spans.values())
-        blobs = [blob for example in examples for blob in example.blobs]
+        blobs = [blob for example in self.examples for blob in example.blobs]
         skipped = self.faults + self.left_out
-        for part in (self.uri, self.options.model_dump_json(), self.classes, skipped):
+        options, seen = self.options.model_dump_json(), sorted(self.ids_seen)
+        for part in (self.uri, options, self.classes, skipped, seen):
             digest.update(ascii(part).encode())
         for blob in blobs + self.annotation_files:
             digest.update(ascii((blob.path, blob.size, blob.version)).encode())
@@ -126,6 +126,12 @@ def discover(uri: str, options: SourceOptions) -> Source:
     if class_map:
         left_out |= {e.id: "has a class that is dropped" for e in good if not e.is_annotated}
         good = [example for example in good if example.is_annotated]
+    by_span = [each for _, each in sorted((other_masks | {span: good}).items())]
+    guess = suggest_mask_values(by_span, classes, class_map, options)
+    options = options.model_copy(update=guess.keys)
+    if not guess.fits_classes:
+        classes = None
+        tree.remarks.append(guess.reason)
     if not may_skip(faults, len(examples), options):
         from .damage import find_damage  # loads TensorFlow, which a sound listing never needs
 
@@ -147,7 +153,7 @@ def discover(uri: str, options: SourceOptions) -> Source:
         remarks=tree.remarks + passed_over(tree, examples + findings.left_out),
         annotation_files=list(tree.consulted.values()),
         class_map=class_map,
-        masks_of_other_spans=other_masks,
+        ids_seen=guess.ids_seen,
         brings_train=brings_train,
     )
 

@@ -4,8 +4,9 @@ import os
 import re
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
+from ..targets.mask_rules import Reading
 from .catalogue import LAYOUTS
 
 Task = Literal["classification", "multilabel", "segmentation", "detection"]
@@ -52,6 +53,13 @@ class SourceOptions(BaseModel):
     ignore_id: int | None = Field(
         default=None, ge=0, le=65535, description="The mask value to leave out (usually 255)."
     )
+    mask_values: Reading | None = Field(
+        default=None, description="What the values in mask files are; guessed unless given."
+    )
+    mask_colors: tuple[str, ...] = Field(
+        default=(),
+        description="The masks' greys or colours, as #rrggbb, in the order of the ids.",
+    )
     image_column: str | None = Field(
         default=None, description="The column of a table that holds the images."
     )
@@ -96,6 +104,16 @@ class SourceOptions(BaseModel):
     @classmethod
     def _paths_as_text(cls, value: Any) -> Any:
         return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    @field_validator("mask_colors")
+    @classmethod
+    def _are_colors(cls, given: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        colors = tuple("#" + color.lower().removeprefix("#") for color in given)
+        if len({color for color in colors if re.fullmatch("#[0-9a-f]{6}", color)}) < len(colors):
+            raise ValueError("write each colour once, as in #ff8000")
+        if colors and info.data.get("mask_values") not in (None, "greys", "colors"):
+            raise ValueError("only greys and colors are read by colour")
+        return colors
 
     @field_validator("label_pattern")
     @classmethod

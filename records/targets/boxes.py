@@ -15,7 +15,8 @@ from ..lazy import tf
 from .base import EncodedTarget, Move, Row, Rules, Target
 from .classes import Classes
 from .drawing import draw_boxes
-from .example import Example
+from .example import Blob, Box, Example, read_blob
+from .mask_files import read_mask
 
 # Coordinates written with few digits overshoot the edge by this much without being wrong.
 _ROUNDING = 1e-4
@@ -40,7 +41,8 @@ class BoxTarget(Target):
         self, example: Example, image: CheckedImage, rules: Rules, move: Move | None
     ) -> EncodedTarget:
         frame, kept, changes = example.frame or image.size, [], []
-        for label, *given, ignored in example.boxes or ():
+        boxes = _boxes_in_mask(example.mask, image, rules) if example.mask else example.boxes
+        for label, *given, ignored in boxes or ():
             corners, flaw = _checked(given, frame, rules.bad_boxes)
             is_fixed = rules.bad_boxes == "fix" and flaw in ("reversed", "overhanging")
             if flaw:
@@ -73,6 +75,23 @@ class BoxTarget(Target):
 
     def draw(self, pixels: Any, row: Row, classes: Classes) -> np.ndarray:
         return draw_boxes(pixels, row["boxes"], row["box_labels"], classes.names)
+
+
+def _boxes_in_mask(blob: Blob, image: CheckedImage, rules: Rules) -> list[Box]:
+    """A box around each object that a mask numbers."""
+    try:
+        mask = read_mask(read_blob(blob), image.require_size)
+        objects = rules.masks.objects_in(mask)
+    except ShardsmithError as error:
+        raise ShardsmithError(f"its mask {blob.path} {error}") from error
+    sides = []
+    for places in (np.arange(image.size[0])[:, None], np.arange(image.size[1])):
+        is_at = np.zeros((max(mask.counts) + 1, places.size), bool)
+        is_at[mask.ids, places] = True
+        found = is_at[objects]
+        sides.append((found.argmax(1).tolist(), (places.size - found[:, ::-1].argmax(1)).tolist()))
+    (top, bottom), (left, right) = sides
+    return [Box(0, *corners) for corners in zip(left, top, right, bottom, strict=True)]
 
 
 def _checked(

@@ -35,6 +35,10 @@ def as_id(text: str) -> int | None:
     return int(match[1]) if match else None
 
 
+def are_grey(colors: Iterable[Color]) -> bool:
+    return all(min(color) == max(color) < 256 for color in colors)
+
+
 def first_names(names: Iterable[str]) -> str:
     """As many as fit a line of a message."""
     names = list(names)
@@ -52,6 +56,7 @@ class Classes:
 
     `origin` says where the list comes from, for messages. `is_default` marks a list that a format
     only implies, and `is_bare` a file of names without a header, whose first line might be a title.
+    `id_of_value` gives the id of each mask value that is not its own id; 255 means ignored.
     """
 
     by_id: dict[int, str]
@@ -60,6 +65,7 @@ class Classes:
     is_default: bool = False
     is_bare: bool = False
     ignore_id: int | None = None
+    id_of_value: dict[int, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, names: Iterable[str], origin: str = "", ignore_id: int | None = None) -> Classes:

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any
 
 import numpy as np
 
 from ..errors import ShardsmithError
 from ..features import Feature, Mask
-from ..images.checking import CheckedImage, check_image
+from ..images.checking import CheckedImage
 from .base import EncodedTarget, Move, Row, Rules, Target
 from .classes import Classes
 from .drawing import overlay
 from .example import Example, read_blob
+from .mask_edges import is_soft
 from .mask_files import MaskIds, read_mask
-from .mask_rules import marks_of
 from .mask_shapes import draw_mask
-from .mask_survey import MaskSurvey
-
-# Decoding a larger mask costs more than making sure that its image is as large.
-_PIXELS_WORTH_A_CHECK = 2**24
 
 
 class MaskTarget(Target):
@@ -42,15 +37,15 @@ class MaskTarget(Target):
         else:
             try:
                 found = read_mask(read_blob(example.mask), image.require_size)
-                mask, form = rules.masks.applied(found), "soft" if found.is_soft else found.form
+                mask = rules.masks.applied(found)
             except ShardsmithError as error:
                 raise ShardsmithError(f"its mask {example.mask.path} {error}") from error
-            if found.form == "palette" and not rules.masks.reads_by_color(found):
+            form = "soft" if rules.masks.reading == "binary" and is_soft(found) else found.form
+            if form == "palette" and rules.masks.reading == "ids":
                 palette = tuple(f"{index}={color}" for index, color in found.colors.items())
-        kinds = (form, marks_of(mask))
         if move:
             mask = MaskIds.of(np.asarray(move.mask(mask.ids.astype(np.int32), rules.masks.fill)))
-        return EncodedTarget({"mask": mask.encoded()}, mask.counts, palette=palette, kinds=kinds)
+        return EncodedTarget({"mask": mask.encoded()}, mask.counts, palette=palette, kinds=(form,))
 
     def moved(self, tensors: Row, move: Move, classes: Classes) -> dict[str, Any]:
         return {"mask": move.mask(tensors["mask"], classes.fill)}
@@ -68,16 +63,3 @@ class MaskTarget(Target):
 
     def draw(self, pixels: Any, row: Row, classes: Classes) -> np.ndarray:
         return overlay(pixels, row["mask"], classes.fill)
-
-
-def survey_mask(example: Example) -> MaskSurvey:
-    """What one example's mask file holds. A bad one is passed over, and reported when converted."""
-
-    def check(size: tuple[int, int]) -> None:
-        if size[0] * size[1] > _PIXELS_WORTH_A_CHECK and example.image:
-            check_image(read_blob(example.image), decode=False).require_size(size)
-
-    with contextlib.suppress(ShardsmithError):
-        if example.mask:
-            return MaskSurvey.of(read_mask(read_blob(example.mask), check))
-    return MaskSurvey()

@@ -13,11 +13,13 @@ from ..errors import ShardsmithError
 from ..images.checking import check_size, opened, to_png
 from ..images.png import plain_pixels
 from .classes import MAX_ID, Color
+from .example import Example, read_blob
 
 SAVE_AGAIN = "export it again from its source as a PNG of class ids"
 _NPY = b"\x93NUMPY"
 # How far lossy compression moves a level, in a flat area and at an edge.
-_NOISE, _RINGING = 8, 48
+NOISE, _RINGING = 8, 48
+DIMMEST_WHITE = 192
 
 CheckSize = Callable[[tuple[int, int]], None]
 
@@ -31,7 +33,7 @@ class MaskIds(NamedTuple):
 
     ids: np.ndarray
     counts: dict[int, int]
-    form: Literal["grey", "palette", "rgb", "color", "lossy", "array"] = "grey"
+    form: Literal["grey", "bit", "palette", "rgb", "color", "lossy", "array"] = "grey"
     colors: Mapping[int, Color] = {}
     png: bytes | None = None
 
@@ -45,36 +47,14 @@ class MaskIds(NamedTuple):
 
     def color_of(self, value: int) -> Color:
         """How a value looks in an image viewer."""
-        return self.colors.get(value, (value, value, value))
+        level = 255 * value if self.form == "bit" else value
+        return self.colors.get(value, (level, level, level))
 
     def renumbered(self, new_ids: Mapping[int, int]) -> MaskIds:
         """With the ids in `new_ids` replaced."""
         table = np.arange(max(self.counts) + 1, dtype=np.uint16)
         table[list(self.counts)] = [new_ids.get(value, value) for value in self.counts]
         return MaskIds.of(table[self.ids])
-
-    def solid_values(self) -> np.ndarray:
-        """The pixels that equal the ones above and to the left, as those along an edge do not."""
-        ids = self.ids
-        return ids[1:, 1:][(ids[1:, 1:] == ids[:-1, 1:]) & (ids[1:, 1:] == ids[1:, :-1])]
-
-    @property
-    def is_soft(self) -> bool:
-        """Whether it is black and white, but for greys that compression or resizing left."""
-        greys = self.counts.keys() - {0, 255}
-        extremes = self.counts.get(0, 0) + self.counts.get(255, 0)
-        return self.form == "lossy" or (
-            self.form != "color"
-            and {0, 255} <= self.counts.keys()
-            and len(greys) > 1
-            and 127 < max(greys) < 255
-            and extremes * 2 > self.ids.size
-            and int(np.count_nonzero(self.solid_values() % 255)) * 3 < self.ids.size - extremes
-        )
-
-    def thresholded(self) -> MaskIds:
-        """As 0 and 255, by which is nearer."""
-        return MaskIds.of((self.ids > 127).view(np.uint8) * np.uint8(255))
 
     def encoded(self) -> bytes:
         return self.png or to_png(PIL.Image.fromarray(self.ids))
@@ -107,8 +87,8 @@ def read_mask(data: bytes, check: CheckSize = lambda size: None) -> MaskIds:
             return _from_channels(np.asarray(image.convert("RGBA")))
         ids = np.asarray(image)
         if image.mode == "1":
-            ids = (ids.view(np.uint8) > 0).astype(np.uint8)
-        elif image.mode == "L" and depth < 8:
+            return MaskIds.of((ids.view(np.uint8) > 0).astype(np.uint8))._replace(form="bit")
+        if image.mode == "L" and depth < 8:
             ids = ids // (255 // (2**depth - 1))  # Pillow stretches these to 0..255
         mask = _from_numbers(ids)
         if image.mode == "P":
@@ -118,6 +98,19 @@ def read_mask(data: bytes, check: CheckSize = lambda size: None) -> MaskIds:
                 form="palette", colors={i: c for i, c in colors if i in mask.counts}
             )
         return mask._replace(png=data) if is_plain else mask
+
+
+def read_mask_alone(example: Example) -> MaskIds:
+    """An example's mask. Its image is opened only to refuse a huge mask of another size."""
+
+    def check(size: tuple[int, int]) -> None:
+        if size[0] * size[1] > 2**24 and example.image:
+            with opened(read_blob(example.image)) as image:
+                if sorted(image.size) != sorted(size):
+                    raise ShardsmithError("is not of its image's size")
+
+    assert example.mask is not None
+    return read_mask(read_blob(example.mask), check)
 
 
 def _from_numbers(ids: np.ndarray) -> MaskIds:
@@ -159,13 +152,13 @@ def _from_lossy(image: PIL.Image.Image) -> MaskIds:
     """Only white on black survives such a file: ids such as 0 and 1 are lost in its noise."""
     pixels = np.asarray(image.convert("RGB"))
     levels = pixels.max(-1).astype(np.int16)
-    is_grey = np.abs(levels - 128) < 128 - _RINGING
-    is_flat = np.abs(levels[2:, 2:] - levels[:-2, :-2]) <= _NOISE
-    is_flat &= np.abs(levels[2:, :-2] - levels[:-2, 2:]) <= _NOISE
+    is_grey = (levels > _RINGING) & (levels < levels.max() - _RINGING)
+    is_flat = np.abs(levels[2:, 2:] - levels[:-2, :-2]) <= NOISE
+    is_flat &= np.abs(levels[2:, :-2] - levels[:-2, 2:]) <= NOISE
     if (
         (levels - pixels.min(-1) > _RINGING).any()
         or np.count_nonzero(is_flat & is_grey[1:-1, 1:-1]) * 4 > np.count_nonzero(is_grey) + 16
-        or (levels.max() < 128 and levels.any())
+        or 0 < levels.max() < DIMMEST_WHITE
     ):
         raise ShardsmithError(
             f"is a lossy {image.format} that is not just black and white, so its values are not "
@@ -179,8 +172,11 @@ def _from_channels(rgba: np.ndarray) -> MaskIds:
     flat = np.ascontiguousarray(rgba).view("<u4").ravel() & 0xFFFFFF
     starts = np.flatnonzero(np.concatenate([[True], flat[1:] != flat[:-1]]))
     values, which = np.unique(flat[starts], return_inverse=True)
-    if len(values) == 1 and rgba[..., 3].min() != rgba[..., 3].max():
-        raise ShardsmithError(f"is drawn only in its alpha channel; {SAVE_AGAIN}")
+    if len(values) == 1 and (alpha := rgba[..., 3]).min() < max(alpha.max(), 1):
+        # Only transparency tells the drawing from its ground, which becomes black.
+        ink = rgba[0, 0] if values[0] else np.full(4, 255, np.uint8)
+        drawn = np.where((alpha > alpha.max() // 2)[..., None], ink, np.uint8(0))
+        return _from_channels(np.dstack([drawn[..., :3], np.full_like(alpha, 255)]))
     if len(values) > MAX_ID:
         raise ShardsmithError(f"has {len(values):,} colours, as a photo does; {SAVE_AGAIN}")
     colors = [(value & 255, value >> 8 & 255, value >> 16) for value in values.tolist()]

@@ -1,20 +1,33 @@
-"""What the values in a dataset's masks mean: which are classes, and which is ignored."""
+"""Reads each mask as a plan says: which values are classes, and which is ignored."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
 from ..errors import ShardsmithError, option
-from .classes import MAX_ID, Classes, Color
+from .classes import MAX_ID, Classes
+from .mask_colors import BLACK, as_color, by_color
+from .mask_edges import as_shown, is_soft, white_pixels
 from .mask_files import SAVE_AGAIN, MaskIds
-from .mask_survey import MAX_LEARNED_CLASSES, MaskSurvey, is_black_and_white
 
-_BLACK = (0, 0, 0)
+Reading = Literal["ids", "binary", "greys", "colors", "instances"]
+READINGS = {
+    "ids": "The masks' values are class ids",
+    "binary": "The masks are black and white, which are stored as the ids 0 and 1",
+    "greys": "Each grey in the masks is a class",
+    "colors": "Each colour in the masks is a class",
+    "instances": "Each value in the masks is an object, and all are of one class",
+}
+
+
+def names_fit(classes: Classes, reading: Reading, colors: int = 0) -> bool:
+    """Whether the list can name the classes of this reading. Of two, the ground needs no name."""
+    count = 2 if reading in ("binary", "instances") else colors
+    return not count or len(classes.by_id) in (0, count, 1 if count == 2 else 0)
 
 
 @dataclass(frozen=True)
@@ -22,48 +35,49 @@ class MaskRules:
     """Turns masks into class ids, and says at the end which classes there are.
 
     Attributes:
-        classes: the declared list. If it has no names, the ids that occur decide.
+        classes: those of the reading. If it has no names, the ids that occur decide.
         ignore_id: the one that the user gave.
-        reading: "binary" makes white the id 1. "greys" and "colors" read every mask by a table of
-            colours that was learned from them.
+        has_table: whether a class file gives the colours their ids.
         mapped: the classes after a class map, and `new_ids` the ids that it changes.
     """
 
     classes: Classes
     ignore_id: int | None
-    reading: Literal["ids", "binary", "greys", "colors"] = "ids"
+    reading: Reading = "ids"
+    has_table: bool = False
     mapped: Classes | None = None
     new_ids: Mapping[int, int] = field(default_factory=dict)
 
-    @property
-    def has_color_table(self) -> bool:
-        """Whether the dataset or the user says what each colour means."""
-        return bool(self.classes.colors) and not self.classes.is_default
+    @classmethod
+    def of(
+        cls,
+        classes: Classes | None,
+        ignore_id: int | None,
+        reading: Reading | None,
+        colors: Sequence[str] = (),
+    ) -> MaskRules:
+        """The rules for the options `classes`, `ignore_id`, `mask_values` and `mask_colors`."""
+        classes, reading = classes or Classes({}), reading or "ids"
+        if reading not in ("binary", "instances") and not colors:
+            return cls(classes, ignore_id, reading, has_table=reading != "ids")
+        if not names_fit(classes, reading, len(colors)):
+            raise ShardsmithError(
+                f"{classes.origin} names {len(classes.by_id)} classes, and with "
+                f"{option('mask_values', reading)} the masks have {len(colors) or 2}. Give "
+                f"{option('classes')} a list with one name for each."
+            )
+        table = {as_color(color): number for number, color in enumerate(colors)}
+        names = [name for _, name in sorted(classes.by_id.items())] or {
+            "colors": ["background" if as_color(color) == BLACK else color for color in colors],
+            "instances": ["object"],
+        }.get(reading, [str(number) for number in range(len(colors) or 2)])
+        names = ["background", *names] if len(names) < (len(colors) or 2) else names
+        origin = classes.origin if classes.by_id else "the masks' values"
+        return cls(Classes(dict(enumerate(names)), origin, table), ignore_id, reading)
 
-    def settled(self, survey: MaskSurvey) -> MaskRules:
-        """The rules for a dataset of which `survey` covers every mask."""
-        named = self.classes.by_id
-        if self.has_color_table:
-            return self
-        if survey.is_in_color:
-            return self._learning_colors(sorted(survey.colors, key=lambda c: (survey.colors[c], c)))
-        survey = survey.without_strays() if self.ignore_id is None else survey
-        # Binary masks would make white the id 1, so that one cannot be set aside.
-        values, greys = survey.values - ({self.ignore_id} - {1}), survey.even_greys
-        if any(values) and is_black_and_white(values) and self.ignore_id not in (0, 255, MAX_ID):
-            fits = not named or named.keys() in ({0}, {1}, {255}, {0, 1}, {0, 255})
-            return replace(self, reading="binary") if fits else self
-        by_rank = {(rank, (grey, grey, grey)) for rank, grey in enumerate(greys)}
-        are_ids = survey.looks == by_rank or (named and survey.values <= {0, 255, *named})
-        if greys and not are_ids and self.ignore_id is None and len(named) in (0, len(greys)):
-            names = [name for _, name in sorted(named.items())] or map(str, range(len(greys)))
-            table = {color: rank for rank, color in sorted(by_rank)}
-            return self._with_table("greys", list(names), table)
-        return self
-
-    def with_class_map(self, class_map: Mapping[str, str | None], survey: MaskSurvey) -> MaskRules:
-        """These rules, followed by renaming, merging and ignoring classes."""
-        before = self.conclude(survey.values, is_padded=False)
+    def with_class_map(self, class_map: Mapping[str, str | None], seen: set[int]) -> MaskRules:
+        """These rules, then renaming, merging and ignoring. Unnamed ids are those `seen`."""
+        before = self.conclude(seen, is_padded=False)
         by_id = {0: before.names[0]} | before.by_id
         if (ignored := before.ignore_id) is not None:
             by_id.setdefault(ignored, str(ignored))
@@ -77,23 +91,46 @@ class MaskRules:
 
     def applied(self, mask: MaskIds) -> MaskIds:
         """The class ids of a file's mask. Raises for a value that means no class."""
+        if self.reading == "binary":
+            return self.renumbered(self._binary(mask))
+        if self.reading == "instances":
+            objects = dict.fromkeys(self.objects_in(mask), 1)
+            rest = {v: self._void if v and mask.form != "color" else 0 for v in mask.counts}
+            return self.renumbered(mask.renumbered(rest | objects))
         if self.reads_by_color(mask):
-            mask = self._by_color(mask)
-        elif mask.is_soft and self.reading != "binary":
-            raise ShardsmithError(
-                "has scattered grey levels, as lossy compression or smoothing leaves, and the "
-                f"dataset is not one of just black and white; {SAVE_AGAIN}"
-            )
-        elif self.reading == "binary":
-            mask = mask.thresholded() if mask.is_soft else mask
-            if strays := sorted(mask.counts.keys() - {0, 255, MAX_ID, self.ignore_id}):
-                raise ShardsmithError(
-                    f"has the value {strays[-1]}, among masks of black and white; {SAVE_AGAIN}"
-                )
-            mask = mask.renumbered({255: 1, MAX_ID: 1})
-        else:
-            self.refuse_other_ids(mask.counts)
+            return self.renumbered(by_color(mask, self.classes, self.reading == "greys"))
+        _refuse_soft(mask)
+        if stored := self.classes.id_of_value:
+            mask = mask.renumbered({k: self._void if v == 255 else v for k, v in stored.items()})
+        self.refuse_other_ids(mask.counts)
         return self.renumbered(mask)
+
+    def objects_in(self, mask: MaskIds) -> list[int]:
+        """The values that number an object. A lone 255 beside low numbers is the usual void."""
+        _refuse_soft(mask)
+        if mask.form == "color":
+            return [value for value in mask.counts if mask.color_of(value) != BLACK]
+        values = mask.counts.keys() - {0, self.ignore_id}
+        is_void = self.ignore_id is None and 0 < max(values - {255}, default=0) < 128
+        return sorted(values - {255} if is_void else values)
+
+    def _binary(self, mask: MaskIds) -> MaskIds:
+        shown = as_shown(mask) or (mask if mask.form == "palette" else None)
+        # The values of black and white cannot be set aside.
+        ignored = (mask.counts.keys() & {self.ignore_id}) - {0, 1, 255, MAX_ID}
+        if shown and ignored:
+            shown = shown.renumbered(dict.fromkeys(ignored, 0))
+        white = white_pixels(shown) if shown else None
+        if white is None:
+            values = ", ".join(map(str, sorted(shown.counts)[:6])) if shown else ""
+            reading = "colors" if not shown else "greys" if max(shown.counts) > 32 else "ids"
+            reading = "ids" if shown and shown.counts.keys() & range(1, 8) else reading
+            raise ShardsmithError(
+                f"{f'holds {values}' if shown else 'is in colour'}, and is not black and white; "
+                f"repaint it, or pass {option('mask_values', reading)} if there are more classes"
+            )
+        ids = white.view(np.uint8)
+        return MaskIds.of(np.where(mask.ids == min(ignored), mask.ids, ids) if ignored else ids)
 
     def renumbered(self, mask: MaskIds) -> MaskIds:
         """Ids of the declared classes as those after the class map."""
@@ -101,13 +138,17 @@ class MaskRules:
 
     def reads_by_color(self, mask: MaskIds) -> bool:
         table = self.classes.colors
-        if mask.form == "color" or self.reading in ("greys", "colors"):
+        if self.has_table and mask.form in ("grey", "bit", "array"):  # these may hold its ids
+            return all(mask.color_of(value) in table for value in mask.counts)
+        if mask.form == "color" or self.reading != "ids":
             return True
-        if not table or mask.form in ("lossy", "array"):
-            return False
-        if self.classes.is_default:  # equal channels may be ids, unless all are VOC's colours
-            return mask.form == "rgb" and all(mask.color_of(v) in table for v in mask.counts)
-        return mask.form != "grey" or all(len(set(color)) == 1 for color in table)
+        is_voc = self.classes.is_default and mask.form == "rgb"  # equal channels may be ids too
+        return is_voc and all(mask.color_of(value) in table for value in mask.counts)
+
+    @property
+    def _void(self) -> int:
+        """The ignore id before any class map."""
+        return replace(self, mapped=None).fill
 
     @property
     def fill(self) -> int:
@@ -116,7 +157,7 @@ class MaskRules:
             return self.mapped.fill
         if self.ignore_id is not None:
             return self.ignore_id
-        return MAX_ID if 255 in self.classes.by_id and self.reading == "ids" else 255
+        return MAX_ID if 255 in self.classes.by_id else 255
 
     def conclude(self, seen: set[int], is_padded: bool) -> Classes:
         """The classes and the ignore id, given the ids in every stored mask."""
@@ -125,18 +166,16 @@ class MaskRules:
         by_id, origin = dict(self.classes.by_id), self.classes.origin
         if not by_id:
             origin = "the masks' values"
-        if self.reading == "binary":
-            names = [name for _, name in sorted(by_id.items())] or ["0", "1"]
-            by_id = dict(enumerate(["background", *names][-2:]))
         by_id = by_id or {number: str(number) for number in seen | {0}}
         # A list that jumps to 255 only gives the ignore id a name, such as "void".
-        white_is_class = self.reading != "ids" or {254, 255} <= by_id.keys()
-        is_filled = is_padded or (self.reading == "ids" and self.fill in seen - by_id.keys())
+        has_ids = self.reading == "ids" or self.has_table
+        white_is_class = not has_ids or {254, 255} <= by_id.keys()
+        is_filled = is_padded or self.fill in seen - by_id.keys()
         if self.ignore_id is not None:
             ignore_id: int | None = self.ignore_id
         else:
             ignore_id = (self.fill if is_filled else None) if white_is_class else 255
-        if self.reading == "ids" and ignore_id == max(by_id) and len(by_id) > 1:
+        if has_ids and ignore_id == max(by_id) and len(by_id) > 1:
             del by_id[max(by_id)]
         return Classes(by_id, origin, ignore_id=ignore_id)
 
@@ -158,84 +197,10 @@ class MaskRules:
                 f"or pass {option('ignore_id')}"
             )
 
-    def _learning_colors(self, colors: list[Color]) -> MaskRules:
-        """Names without colours cannot be matched with them, unless there is one beside black."""
-        names = [name for _, name in sorted(self.classes.by_id.items())]
-        is_known = self.classes.colors.keys() >= set(colors)
-        if is_known or not 1 < len(colors) <= MAX_LEARNED_CLASSES:
-            return self
-        if not names:
-            names = ["#" + bytes(c).hex() if c != _BLACK else "background" for c in colors]
-        elif len(names) <= len(colors) == 2 and colors[0] == _BLACK:
-            names = ["background", *names][-2:]
-        else:
-            return self
-        return self._with_table("colors", names, {color: i for i, color in enumerate(colors)})
 
-    def _with_table(
-        self, reading: Literal["greys", "colors"], names: list[str], table: dict[Color, int]
-    ) -> MaskRules:
-        origin = self.classes.origin if self.classes.by_id else f"the masks' {reading}"
-        classes = Classes(dict(enumerate(names)), origin.replace("colors", "colours"), table)
-        return replace(self, classes=classes, reading=reading)
-
-    def _by_color(self, mask: MaskIds) -> MaskIds:
-        table, colors = self.classes.colors, {value: mask.color_of(value) for value in mask.counts}
-        unknown = {c: mask.counts[value] for value, c in colors.items() if c not in table}
-        if unknown:
-            raise ShardsmithError(_about_unknown(unknown, self.classes))
-        return mask.renumbered({value: table[color] for value, color in colors.items()})
-
-
-def marks_of(mask: MaskIds) -> str:
-    """What to count a mask under, for `refuse_ones_beside_whites`."""
-    return " and ".join(f"with {value}" for value in (1, 255) if value in mask.counts)
-
-
-def refuse_ones_beside_whites(marks: Counter[str], seen: set[int], how_to_merge: str) -> None:
-    """Two tools marked the same class as 1 and as 255, or else 255 is what it usually is."""
-    with_one, with_white = marks["with 1"], marks["with 255"]
-    if seen <= {0, 1, 255} and not marks["with 1 and with 255"] and min(with_one, with_white) > 1:
+def _refuse_soft(mask: MaskIds) -> None:
+    if is_soft(mask):
         raise ShardsmithError(
-            f"{with_one:,} masks hold 0 and 1, {with_white:,} hold 0 and 255, and none holds both. "
-            f"If 255 is the same class as 1, {how_to_merge}. If it marks pixels to leave out, "
-            f"pass {option('ignore_id', 255)}."
+            "has scattered grey levels, as lossy compression or smoothing leaves; "
+            f"{SAVE_AGAIN}, or pass {option('mask_values', 'binary')} if there are two classes"
         )
-
-
-def refuse_mixed_palettes(first_use: Mapping[str, str]) -> None:
-    """An image optimiser renumbers each file's palette, after which indices are not classes.
-
-    `first_use` maps each "index=colour" to a mask that has it.
-    """
-    by_index, by_color = defaultdict(list), defaultdict(list)
-    for index, color in (entry.split("=") for entry in sorted(first_use)):
-        by_index[index].append(color)
-        by_color[color].append(index)
-    for color, indices in by_color.items():
-        if len(indices) > 1 and any(len(by_index[index]) > 1 for index in indices):
-            one, other = (f"{index} in {first_use[index + '=' + color]}" for index in indices[:2])
-            raise ShardsmithError(
-                f"The masks' palettes disagree: the colour {color} has the index {one}, but "
-                f"{other}. Give {option('classes')} a colour table (name,r,g,b) to read them by "
-                "colour."
-            )
-
-
-def _about_unknown(unknown: dict[Color, int], classes: Classes) -> str:
-    commonest = sorted(unknown, key=lambda color: -unknown[color])[:3]
-    more = f" and {len(unknown) - 3:,} more" if len(unknown) > 3 else ""
-    if not classes.colors:
-        return (
-            f"is in colour ({', '.join(map(str, commonest))}{more}); give {option('classes')} a "
-            "colour table with lines of name,r,g,b"
-        )
-    parts = []
-    for color in commonest:
-        nearest = min(classes.colors, key=lambda entry: np.linalg.norm(np.subtract(entry, color)))
-        name = classes.by_id.get(classes.colors[nearest], "ignored")
-        parts.append(f"{color} on {unknown[color]} pixels (nearest: {name} {nearest})")
-    return (
-        f"has colours that are not in {classes.origin}: {', '.join(parts)}{more}; repaint it "
-        f"without smoothing, or add them to a table given with {option('classes')}"
-    )

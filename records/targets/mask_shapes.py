@@ -9,6 +9,7 @@ import pycocotools.mask
 
 from ..errors import ShardsmithError
 from .example import UNIT_FRAME, Blob, Example, Runs, read_blob
+from .mask_edges import is_soft
 from .mask_files import CheckSize, MaskIds, read_mask
 
 # pycocotools holds five points for each pixel along an outline, in four arrays.
@@ -49,7 +50,8 @@ def _of_file(blob: Blob, check: CheckSize) -> np.ndarray:
         mask = read_mask(read_blob(blob), check)
     except ShardsmithError as error:
         raise ShardsmithError(f"its mask {blob.path} {error}") from error
-    mask = mask.thresholded() if mask.is_soft else mask
+    if is_soft(mask):
+        return mask.ids > max(mask.counts) // 2
     drawn = [v for v in mask.counts if (any(mask.colors[v]) if mask.form == "color" else v)]
     if len(drawn) > 1:
         raise ShardsmithError(

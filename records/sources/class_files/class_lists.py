@@ -27,10 +27,10 @@ def parse_class_list(text: str, path: str) -> Classes:
     if the text is no class list or gives a name, an id or a colour twice.
     """
     extension = path.rpartition(".")[2].lower()
-    if extension in ("json", "yaml", "yml", "pbtxt"):
-        entries = from_document(text, path, extension)
-    else:
-        entries = _from_text(text, path)
+    is_document = extension in ("json", "yaml", "yml", "pbtxt")
+    entries, ids = (
+        from_document(text, path, extension) if is_document else (_from_text(text, path), {})
+    )
     # labelme puts this name first, for the id -1.
     entries = [e for e in entries if e.name != "__ignore__" and (e.id is None or e.id >= 0)]
     if not entries:
@@ -57,7 +57,7 @@ def parse_class_list(text: str, path: str) -> Classes:
     repeated = [name for name, count in Counter(by_id.values()).items() if count > 1]
     if repeated:
         raise ShardsmithError(f"{path} lists {repeated[0]!r} twice. Remove or rename one.")
-    return Classes(by_id, path, colors, is_bare=entries[0].is_top_line)
+    return Classes(by_id, path, colors, is_bare=entries[0].is_top_line, id_of_value=ids)
 
 
 def title_question(path: str, first: str) -> ShardsmithError:

@@ -13,29 +13,26 @@ from ...targets.classes import MAX_ID
 from .entries import Entry, color_of
 from .yaml_files import load_yaml
 
+_IGNORED = ("ignore_label", "", "null", "~", None)
 _PBTXT_TOKEN = re.compile(
     r"""#.*|([{}])|(\w+)\s*:\s*(?:(["'])((?:(?!\3)[^\\]|\\.)*+)\3|([-\w]+))|\w+"""
 )
 
 
-def from_document(text: str, path: str, extension: str) -> list[Entry]:
-    """The classes of a `json`, `yaml` or `pbtxt` file. Raises on any other content."""
-    content = load_yaml(text, path) if extension in ("yaml", "yml") else None
+def from_document(text: str, path: str, extension: str) -> tuple[list[Entry], dict[int, int]]:
+    """The classes of a `json`, `yaml` or `pbtxt` file, and Ultralytics' `label_mapping` in it."""
+    content: Any = load_yaml(text, path) if extension in ("yaml", "yml") else None
     try:
         if extension in ("json", "pbtxt"):
             content = json.loads(text) if extension == "json" else _pbtxt_items(text)
-        return _entries(content)
-    except (
-        ValueError,
-        TypeError,
-        AttributeError,
-        KeyError,
-        OverflowError,
-        RecursionError,
-    ) as error:
+        is_yolo = isinstance(content, dict) and "names" in content
+        pairs = (content.get("label_mapping") or {}).items() if is_yolo else ()
+        ids = {int(old): 255 if new in _IGNORED else int(new) for old, new in pairs}
+        return _entries(content), ids
+    except (ValueError, TypeError, AttributeError, KeyError, OverflowError, RecursionError) as why:
         raise ShardsmithError(
-            f"{path} is not a list of class names, or a mapping of ids to names ({error})."
-        ) from error
+            f"{path} is not a list of class names, or a mapping of ids to names ({why})."
+        ) from why
 
 
 def _entries(content: Any) -> list[Entry]:

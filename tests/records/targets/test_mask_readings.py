@@ -27,17 +27,18 @@ def greys(*levels):
     [
         (stripes(0, 128, 255), stripes(0, 1, 2)),
         (stripes(254, 0, 127), stripes(2, 0, 1)),
+        (stripes(0, 38, 75, 113), stripes(0, 1, 2, 3)),
         (stripes(0, 85, 170, 255), stripes(0, 1, 2, 3)),
         (stripes(*greys(0, 128, 255)), stripes(0, 1, 2)),
         (paletted(stripes(0, 128, 255), greys(*range(256))), stripes(0, 1, 2)),
         (paletted(stripes(0, 1, 2), greys(255, 0, 128)), stripes(2, 0, 1)),
     ],
 )
-def test_evenly_spaced_greys_are_classes_in_order(root, mask, ids):
+def test_greys_far_apart_are_classes_in_order(root, mask, ids):
     manifest, rows = converted(with_masks(root, [mask]))
     assert np.array_equal(rows["images/0.jpg"]["mask"], ids)
     assert (len(manifest.classes), manifest.ignore_id) == (ids.max() + 1, None)
-    assert "evenly spaced" in " ".join(manifest.notes["conclusions"])
+    assert "Each grey" in " ".join(manifest.notes["conclusions"])
 
 
 def test_greys_are_judged_over_the_whole_dataset(root):
@@ -63,11 +64,12 @@ def test_values_that_stay_ids(root, values, options, ids, ignore_id):
 
 def test_ones_beside_whites_are_asked_about_and_both_answers_work(root):
     make(with_masks(root, [stripes(0, 1), stripes(0, 255)] * 2), {"merge.txt": "255,1\n"})
-    with pytest.raises(ShardsmithError, match=r"class_map= a file .* 255,1.*ignore_id=255"):
+    with pytest.raises(ShardsmithError, match=r"mask_values='binary'.*ignore_id=255"):
         converted(root)
     assert ids_in(converted(root, ignore_id=255)[1]) == [[0, 1], [0, 255]] * 2
-    manifest, rows = converted(root, class_map="merge.txt")
-    assert (manifest.classes, ids_in(rows)) == (("0", "1"), [[0, 1]] * 4)
+    for answer in ({"class_map": "merge.txt"}, {"mask_values": "binary"}):
+        manifest, rows = converted(root, **answer)
+        assert (manifest.classes, ids_in(rows)) == (("0", "1"), [[0, 1]] * 4)
     make(root, {"masks/0.png": stripes(0, 1, 255)})
     assert converted(root)[0].ignore_id == 255
 

@@ -70,10 +70,12 @@ def test_classes_and_ignore_id(root, masks, options, ids, classes, ignore_id):
     )
 
 
-def test_the_last_mask_can_show_that_255_is_not_a_class(root):
-    make(root, ["images/z.jpg", "masks/z.png"])
-    manifest, rows = converted(with_masks(root, [stripes(0, 255)] * 20))
-    assert (manifest.ignore_id, ids_in(rows)[0]) == (255, [0, 255])
+def test_one_odd_mask_costs_only_its_own_image(root):
+    with_masks(root, [stripes(0, 255)] * 20 + [stripes(0, 1, 2, 255)])
+    with pytest.raises(ShardsmithError, match=r"1 of 21:\n.*masks/20.png .*mask_values='ids'"):
+        converted(root)
+    assert ids_in(converted(root, on_error="skip")[1]) == [[0, 1]] * 20
+    assert converted(root, mask_values="ids")[0].ignore_id == 255
 
 
 @pytest.mark.parametrize(
@@ -81,7 +83,7 @@ def test_the_last_mask_can_show_that_255_is_not_a_class(root):
     [
         ("sea\nship\n", (0, 255), ("sea", "ship"), [0, 1]),
         ("ship\n", (0, 255), ("background", "ship"), [0, 1]),
-        ("a\nb\nc\n", (0, 255), ("a", "b", "c"), [0, 255]),
+        ("a\nb\nc\n", (0, 255), ("0", "1"), [0, 1]),
         ("0 a\n1 b\n255 void\n", (1, 255), ("a", "b"), [1, 255]),
         ("a 0 0 0\nb 128 128 128\nc 255 255 255\n", (128, 255), ("a", "b", "c"), [1, 2]),
     ],
@@ -109,16 +111,14 @@ def smoothed():
     ("mask", "table", "message"),
     [
         (stripes(RED, (0, 190, 5)), TABLE, "(0, 190, 5) on 100 pixels (nearest: tree (0, 200, 0))"),
-        (stripes(RED, GREEN), "a\nb\n", "give classes= a colour table"),
         (noise(0), None, "give classes= a colour table"),
         (stripes(0, 7), "a\nb\nc\n", "7 (100 pixels)"),
         (encoded(stripes(0, 128, 255), "JPEG"), None, "lossy JPEG"),
         (encoded(stripes(0, 9), "WEBP"), None, "lossy WEBP"),
-        (smoothed(), "a\nb\nc\n", "scattered grey levels"),
+        (smoothed(), "0 a\n1 b\n255 void\n", "scattered grey levels"),
         (np.zeros((5, 6), np.uint8), None, "is 6x5"),
         (encoded(stripes(0, 1))[:-20], None, "damaged"),
         (encoded(stripes(0, 0.5, dtype=np.float32), "TIFF"), None, "not ids"),
-        (stripes((0, 0, 0, 0), (0, 0, 0, 255)), None, "alpha channel"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
 )
@@ -137,10 +137,12 @@ def test_one_smoothed_mask_does_not_change_what_the_binary_ones_mean(root):
     assert (manifest.classes, ids_in(rows)) == (("0", "1"), [[0, 1]] * 5)
 
 
-def test_palettes_that_were_renumbered_are_refused(root):
+def test_palettes_that_were_renumbered_are_read_by_colour(root):
     with_masks(root, [paletted(stripes(0, 1), colors) for colors in ([RED, BLUE], [BLUE, RED])])
-    with pytest.raises(ShardsmithError, match="palettes disagree"):
-        converted(root)
+    with pytest.raises(ShardsmithError, match=r"palettes disagree.*mask_values='colors'"):
+        converted(root, mask_values="ids")
+    rows = converted(root)[1]
+    assert np.array_equal(rows["images/0.jpg"]["mask"], 1 - rows["images/1.jpg"]["mask"])
 
 
 def test_a_mask_must_match_the_upright_photo(root):

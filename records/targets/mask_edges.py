@@ -1,0 +1,101 @@
+"""Tells the areas of a mask from the shades that smoothing or compression left along its edges."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+
+import numpy as np
+
+from .mask_files import DIMMEST_WHITE, NOISE, MaskIds
+
+_WIDEST_EDGE = 6
+
+
+def is_soft(mask: MaskIds) -> bool:
+    """Whether it is black and white, but for greys that compression or resizing left."""
+    counts = mask.counts
+    bright = [value for value in counts if value > 127]
+    if mask.form in ("lossy", "color") or len(bright) < 2 or max(bright) > 255 or len(counts) < 4:
+        return mask.form == "lossy"
+    white = max(bright, key=counts.__getitem__)
+    greys = mask.ids.size - counts.get(0, 0) - counts[white]
+    if greys * 2 >= mask.ids.size:
+        return False
+    solid = _solid_counts(mask)
+    return bool((solid[1:].sum() - solid[white]) * 3 < greys)
+
+
+def areas_of(mask: MaskIds) -> set[int]:
+    """The values that fill areas, if the mask has smoothed edges; otherwise all of its values.
+
+    A picture that is mostly not flat, such as a photo, has none.
+    """
+    if len(mask.counts) < 5:
+        return set(mask.counts)
+    solid = _solid_counts(mask, reach=2)
+    areas = {value for value, count in mask.counts.items() if solid[value] >= 4 + count / 5}
+    if len(mask.counts) <= 2 * len(areas):
+        return set(mask.counts)
+    return areas if 2 * sum(mask.counts[value] for value in areas) > mask.ids.size else set()
+
+
+def as_shown(mask: MaskIds) -> MaskIds | None:
+    """The grey levels that a viewer shows. None if the mask is in colour."""
+    if any(max(color) - min(color) > 2 * NOISE for color in mask.colors.values()):
+        return None
+    levels = {value: max(color) for value, color in mask.colors.items()}
+    return mask.renumbered(levels) if levels else mask
+
+
+def white_pixels(shown: MaskIds) -> np.ndarray | None:
+    """Where a black and white mask is white. None if it holds a third shade, or a dark one."""
+    top = max(shown.counts)
+    if top > 1 and not is_soft(shown):
+        others = [value for value in shown.counts if 0 < value < top - NOISE]
+        marked = shown.ids.size - shown.counts.get(0, 0)
+        is_white = DIMMEST_WHITE <= top <= 255 or top == 2**16 - 1
+        if not is_white or 20 * sum(shown.counts[value] for value in others) > marked:
+            return None
+        if others and _solid_counts(shown)[others].any():
+            return None
+    return shown.ids > top // 2
+
+
+def sharpened(mask: MaskIds, known: Iterable[int]) -> MaskIds | None:
+    """The mask with only the `known` values. None if other values fill more than thin edges.
+
+    Each other pixel joins the known neighbour that is nearest to it in colour.
+    """
+    looks = np.zeros((max(mask.counts) + 1, 3), np.int32)
+    looks[list(mask.counts)] = [mask.color_of(value) for value in mask.counts]
+    is_known = np.isin(np.arange(len(looks)), list(known))
+    ids, (height, width) = mask.ids.copy(), mask.ids.shape
+    rows, columns = np.nonzero(~is_known[ids])
+    for _ in range(_WIDEST_EDGE):
+        own, best = mask.ids[rows, columns], ids[rows, columns]
+        least = np.full(len(rows), np.inf)
+        for down, right in itertools.product((-2, -1, 0, 1, 2), repeat=2):
+            other = ids[(rows + down).clip(0, height - 1), (columns + right).clip(0, width - 1)]
+            distance = np.where(is_known[other], np.abs(looks[other] - looks[own]).sum(1), np.inf)
+            best, least = np.where(distance < least, other, best), np.minimum(distance, least)
+        ids[rows, columns] = best
+        rows, columns = rows[np.isinf(least)], columns[np.isinf(least)]
+    return None if len(rows) else MaskIds.of(ids)
+
+
+def stands_apart(mask: MaskIds, value: int) -> bool:
+    """Whether the value's pixels lie in one piece, with the ground along most of its sides."""
+    ids, inside = mask.ids, mask.ids == value
+    if any((np.diff(np.flatnonzero(inside.any(axis))) > 1).any() for axis in (0, 1)):
+        return False
+    beside = np.r_[ids[:, 1:][inside[:, :-1]], ids[:, :-1][inside[:, 1:]]]
+    beside = beside[beside != value]
+    return bool(2 * np.isin(beside, (0, 255)).sum() > len(beside))
+
+
+def _solid_counts(mask: MaskIds, reach: int = 1) -> np.ndarray:
+    """By value, the pixels that equal those above and to the left, as pixels of an edge do not."""
+    ids, inner = mask.ids, mask.ids[reach:, reach:]
+    solid = inner[(inner == ids[:-reach, reach:]) & (inner == ids[reach:, :-reach])]
+    return np.bincount(solid, minlength=max(mask.counts) + 1)

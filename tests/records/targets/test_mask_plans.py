@@ -1,0 +1,172 @@
+"""The options `mask_values` and `mask_colors`, and how they are guessed."""
+
+import dataclasses
+
+import numpy as np
+import PIL.Image
+import PIL.ImageFilter
+import pytest
+
+from shardsmith.records import ShardsmithError
+from shardsmith.records.converting.from_source import convert_source
+from shardsmith.records.converting.plan import Storing
+from shardsmith.records.jobs.runner import Runner
+from shardsmith.records.sources.suggest import mask_survey
+
+from ..sources.helpers import converted, encoded, find, make, photo, stored, stripes, with_masks
+from .test_masks import BLACK, BLUE, GREEN, RED, TABLE, ids_in
+
+ROWS, COLUMNS = np.mgrid[:60, :80]
+DISC = (ROWS - 30) ** 2 + (COLUMNS - 45) ** 2 < 400
+
+
+def blurred(pixels):
+    return PIL.Image.fromarray(pixels.astype(np.uint8)).filter(PIL.ImageFilter.GaussianBlur(1))
+
+
+def with_large_masks(root, masks):
+    make(root, {f"images/{n}.jpg": photo(n, DISC.shape) for n in range(len(masks))})
+    return make(root, {f"masks/{n}.png": mask for n, mask in enumerate(masks)})
+
+
+def numbered(*numbers, dtype=np.uint8):
+    mask = np.zeros((10, 20), dtype)
+    for place, number in enumerate(numbers):
+        mask[2:7, 1 + 4 * place : 3 + 4 * place] = number
+    return mask
+
+
+def test_two_classes_in_any_mix(root):
+    white = DISC.astype(np.uint8) * 255
+    masks = [
+        white,
+        DISC,
+        np.dstack([white] * 3),
+        np.dstack([0 * white] * 3 + [white]),
+        np.dstack([0 * white + 255] * 3 + [white]),
+        PIL.Image.fromarray(white).convert("P"),
+        blurred(DISC * 230),
+        DISC.astype(np.uint8) * 200,
+        DISC.astype(np.uint16) * 65535,
+        encoded(white, "JPEG"),
+        encoded(DISC.astype(np.uint8) * 200, "JPEG"),
+    ]
+    manifest, rows = converted(with_large_masks(root, masks))
+    assert (manifest.classes, manifest.ignore_id, len(rows)) == (("0", "1"), None, len(masks))
+    assert all((row["mask"] != DISC).mean() < 0.005 for row in rows.values())
+
+
+@pytest.mark.parametrize("looks", [[0, 128, 255], [BLACK, BLUE, RED]], ids=["greys", "colours"])
+def test_smoothed_edges_join_the_classes_beside_them(root, looks):
+    truth = np.where(DISC, 2, COLUMNS < 15)
+    manifest, rows = converted(with_large_masks(root, [blurred(np.array(looks)[truth])]))
+    assert len(manifest.classes) == 3
+    assert (rows["images/0.jpg"]["mask"] != truth).mean() < 0.005
+
+
+def test_a_mask_with_a_stray_grey_is_a_bad_file(root):
+    with_masks(root, [stripes(0, 128, 255)] * 9 + [stripes(0, 60)])
+    manifest, rows = converted(root, on_error="skip")
+    assert (len(manifest.classes), ids_in(rows)) == (3, [[0, 1, 2]] * 9)
+
+
+def test_rare_classes_beside_an_ignored_white_stay_ids(root):
+    with_masks(root, [stripes(0, n, 255, 255) for n in range(1, 40)])
+    assert find(root).options.mask_values == "ids"
+
+
+def test_a_split_that_lacks_a_grey_keeps_its_ids(root):
+    plan = find(with_masks(root / "all", [stripes(0, 128, 255)])).options
+    keys = {"mask_values": plan.mask_values, "mask_colors": plan.mask_colors}
+    assert keys == {"mask_values": "greys", "mask_colors": ("#000000", "#808080", "#ffffff")}
+    assert ids_in(converted(with_masks(root / "part", [stripes(0, 255)]), **keys)[1]) == [[0, 2]]
+    with pytest.raises(ShardsmithError, match=r"\(60, 60, 60\).*mask_colors="):
+        converted(with_masks(root / "other", [stripes(0, 60)]), **keys)
+
+
+@pytest.mark.parametrize(
+    ("masks", "options", "opened"),
+    [
+        ([stripes(0, 1, 2)] * 200, {}, 48),
+        ([stripes(0, 255)] * 200, {}, 48),
+        ([stripes(0, 255)] * 200, {"mask_values": "binary"}, 0),
+        ([stripes(BLACK, RED)], {"mask_values": "colors", "mask_colors": ["#C80000"]}, 0),
+        ([stripes(BLACK, RED)] * 200, {}, 248),
+    ],
+)
+def test_how_many_masks_a_guess_opens(root, monkeypatch, masks, options, opened):
+    seen, read = [], mask_survey.read_mask_alone
+    monkeypatch.setattr(mask_survey, "read_mask_alone", lambda e: seen.append(e) or read(e))
+    find(with_masks(root, masks), **options)
+    assert opened <= len(seen) <= 1.25 * opened
+
+
+def test_numbered_objects_are_asked_about_and_both_answers_work(root):
+    with_masks(root, [numbered(*range(1, count + 1)) for count in (1, 2, 1, 3, 4)])
+    with pytest.raises(ShardsmithError, match=r"mask_values='instances'.*mask_values='ids'"):
+        converted(root)
+    manifest, rows = converted(root, mask_values="instances")
+    assert (manifest.classes, ids_in(rows)) == (("background", "object"), [[0, 1]] * 5)
+    assert len(converted(root, mask_values="ids")[0].classes) == 5
+
+
+@pytest.mark.parametrize(
+    "masks",
+    [
+        [stripes(1, 3, 2)] * 5 + [stripes(2)],
+        [stripes(0, 1, 0), stripes(0, 1, 2, 1, 0), stripes(0, 1, 2, 3, 2, 1, 0)] * 2,
+        [numbered(1), numbered(2, 3), numbered(3), numbered(1, 2), numbered(1, 4)],
+    ],
+    ids=["trimaps", "nested", "things"],
+)
+def test_class_ids_are_not_taken_for_numbered_objects(root, masks):
+    assert find(with_masks(root, masks)).options.mask_values == "ids"
+
+
+def test_numbered_objects_give_boxes(root, tmp_path):
+    with_masks(root, [numbered(300, 7, dtype=np.uint16), numbered(), numbered(1, 255)])
+    source = dataclasses.replace(find(root, mask_values="instances"), task="detection")
+    manifest = convert_source(source, str(tmp_path / "out"), Storing(), Runner())
+    rows = stored(tmp_path / "out", manifest)
+    first, second = [0.2, 0.05, 0.7, 0.15], [0.2, 0.25, 0.7, 0.35]
+    assert manifest.classes == ("object",)
+    for number, boxes in enumerate([[second, first], [], [first]]):
+        found = rows[f"images/{number}.jpg"]["boxes"]
+        np.testing.assert_allclose(found, np.reshape(boxes, (-1, 4)), atol=1e-6)
+
+
+@pytest.mark.parametrize("text", [TABLE, "a\nb\nc\n"], ids=["table", "names"])
+def test_a_class_file_that_fits_no_mask_is_dropped_unless_it_is_named(root, text):
+    make(with_masks(root, [stripes(BLUE, (9, 99, 9), (99, 9, 9))]), {"classes.txt": text})
+    assert converted(root)[0].classes == ("#0000c8", "#096309", "#630909")
+    colors = find(root).options.mask_colors
+    assert converted(root, mask_colors=colors)[0].classes == colors
+    with pytest.raises(ShardsmithError, match="mask_colors="):
+        converted(root, classes="classes.txt")
+    manifest, rows = converted(root, classes="classes.txt", mask_colors=colors[::-1])
+    assert manifest.classes[0] in ("void", "a") and rows["images/0.jpg"]["mask"][0, 0] == 2
+
+
+def test_a_white_ground_comes_first(root):
+    assert converted(with_masks(root, [stripes(GREEN, (255,) * 3)]))[0].classes[0] == "#ffffff"
+
+
+def test_a_label_mapping_renumbers_masks(root):
+    text = "names: [wall, sky]\nlabel_mapping: {-1: ignore_label, 0: ignore_label, 7: 0, 9: null}"
+    manifest, rows = converted(make(with_masks(root, [stripes(0, 7, 1, 9)]), {"data.yaml": text}))
+    assert manifest.classes == ("wall", "sky")
+    assert np.array_equal(rows["images/0.jpg"]["mask"], stripes(255, 0, 1, 255))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"mask_values": "binary"}, "is for mask files"),
+        ({"mask_colors": ["#000000"]}, "is for mask files"),
+        ({"mask_colors": ["red"]}, "as in #ff8000"),
+        ({"mask_values": "ids", "mask_colors": ["#000000"]}, "only greys and colors"),
+    ],
+)
+def test_options_that_cannot_take_effect(root, options, message):
+    with pytest.raises(ShardsmithError, match=message):
+        converted(make(root, ["cat/1.jpg", "dog/2.jpg"]), **options)
