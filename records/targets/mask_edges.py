@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import numpy as np
 
@@ -22,6 +22,8 @@ def is_soft(mask: MaskIds) -> bool:
     greys = mask.ids.size - counts.get(0, 0) - counts[white]
     if greys * 2 >= mask.ids.size:
         return False
+    if len(counts) > 64 and counts[white] * 4 > greys:  # wide or enlarged edges look solid
+        return True
     solid = _solid_counts(mask)
     return bool((solid[1:].sum() - solid[white]) * 3 < greys)
 
@@ -62,15 +64,17 @@ def white_pixels(shown: MaskIds) -> np.ndarray | None:
     return shown.ids > top // 2
 
 
-def sharpened(mask: MaskIds, known: Iterable[int]) -> MaskIds | None:
+def sharpened(mask: MaskIds, known: Collection[int]) -> MaskIds | None:
     """The mask with only the `known` values. None if other values fill more than thin edges.
 
-    Each other pixel joins the known neighbour that is nearest to it in colour.
+    Each other pixel joins a known value that it nearly equals, or else the likest one beside it.
     """
     looks = np.zeros((max(mask.counts) + 1, 3), np.int32)
     looks[list(mask.counts)] = [mask.color_of(value) for value in mask.counts]
-    is_known = np.isin(np.arange(len(looks)), list(known))
-    ids, (height, width) = mask.ids.copy(), mask.ids.shape
+    is_known, same = np.isin(np.arange(len(looks)), list(known)), np.arange(len(looks))
+    for value in known:
+        same[~is_known & (np.abs(looks - looks[value]).max(1) <= NOISE)] = value
+    ids, (height, width) = same[mask.ids], mask.ids.shape
     rows, columns = np.nonzero(~is_known[ids])
     for _ in range(_WIDEST_EDGE):
         own, best = mask.ids[rows, columns], ids[rows, columns]

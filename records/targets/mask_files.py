@@ -168,20 +168,21 @@ def _from_lossy(image: PIL.Image.Image) -> MaskIds:
 
 
 def _from_channels(rgba: np.ndarray) -> MaskIds:
-    # Masks are made of long runs, so look up one colour a run.
     flat = np.ascontiguousarray(rgba).view("<u4").ravel() & 0xFFFFFF
+    alpha = rgba[..., 3].ravel()
+    if alpha.min() < max(alpha.max(), 1):  # a transparent ground becomes black, and black ink white
+        is_one_color = flat.min() == flat.max()
+        is_drawn = alpha > (alpha.max() // 2 if is_one_color else 0)
+        if is_one_color or is_drawn.any():
+            flat = (flat if flat[is_drawn].any() else np.uint32(0xFFFFFF)) * is_drawn
+    # Masks are made of long runs, so look up one colour a run.
     starts = np.flatnonzero(np.concatenate([[True], flat[1:] != flat[:-1]]))
     values, which = np.unique(flat[starts], return_inverse=True)
-    if len(values) == 1 and (alpha := rgba[..., 3]).min() < max(alpha.max(), 1):
-        # Only transparency tells the drawing from its ground, which becomes black.
-        ink = rgba[0, 0] if values[0] else np.full(4, 255, np.uint8)
-        drawn = np.where((alpha > alpha.max() // 2)[..., None], ink, np.uint8(0))
-        return _from_channels(np.dstack([drawn[..., :3], np.full_like(alpha, 255)]))
     if len(values) > MAX_ID:
         raise ShardsmithError(f"has {len(values):,} colours, as a photo does; {SAVE_AGAIN}")
     colors = [(value & 255, value >> 8 & 255, value >> 16) for value in values.tolist()]
     if all(red == green == blue for red, green, blue in colors):
-        return MaskIds.of(np.ascontiguousarray(rgba[..., 0]))._replace(form="rgb")
+        return MaskIds.of(flat.astype(np.uint8).reshape(rgba.shape[:2]))._replace(form="rgb")
     ids = np.repeat(which.astype(np.uint16), np.diff(starts, append=flat.size))
     mask = MaskIds.of(ids.reshape(rgba.shape[:2]))
     return mask._replace(form="color", colors=dict(enumerate(colors)))

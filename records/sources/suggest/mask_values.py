@@ -116,16 +116,19 @@ def _reading(looks: list[Look], classes: Classes, options: SourceOptions) -> Rea
         return "colors"
     in_color = forms["color"] + forms["rgb"] + (0 if named else forms["palette"])
     if forms["color"] and 2 * in_color >= len(looks):
+        uses = Counter(color for look in looks for color in look.colors)
+        if not named and len(looks) > 3 and [*uses.values()].count(1) > max(16, 0.8 * len(uses)):
+            raise _either("Hardly a colour is in two masks.", "instances", "colors")
         return "ids" if classes.colors.keys() >= set(_colors([looks])) else "colors"
     if named and (values <= {0, 255, *named} or (options.classes and not greys)):
         return "ids"
     if greys:
         return "ids" if options.classes and len(named) != len(greys) > 2 else "greys"
     if len(named) <= 2 and _are_numbered(looks):
-        raise _either("The masks seem to number their objects, not classes.", "instances")
+        raise _either("The masks seem to number their objects, not classes.", "instances", "ids")
     top = max(values - {255}, default=0)
     if options.ignore_id is None and not named and max(64, 8 * len(values)) < top < 255:
-        raise _either(f"The masks hold only the values {sorted(values)}.", "greys")
+        raise _either(f"The masks hold only {sorted(values)}.", "greys", "instances", "ids")
     return "ids"
 
 
@@ -188,8 +191,8 @@ def _colors(spans: list[list[Look]]) -> list[Color]:
     return found
 
 
-def _either(found: str, one: Reading) -> ShardsmithError:
-    ways = (f"{option('mask_values', each)} if {READINGS[each].lower()}" for each in (one, "ids"))
+def _either(found: str, *readings: Reading) -> ShardsmithError:
+    ways = (f"{option('mask_values', each)} if {READINGS[each].lower()}" for each in readings)
     return ShardsmithError(f"{found}\nPass {', or '.join(ways)}.")
 
 

@@ -46,6 +46,7 @@ def test_two_classes_in_any_mix(root):
         np.dstack([0 * white + 255] * 3 + [white]),
         PIL.Image.fromarray(white).convert("P"),
         blurred(DISC * 230),
+        np.where(DISC[..., None], np.uint8([0, 0, 0, 255]), np.uint8([255, 255, 255, 0])),
         DISC.astype(np.uint8) * 200,
         DISC.astype(np.uint16) * 65535,
         encoded(white, "JPEG"),
@@ -121,6 +122,19 @@ def test_numbered_objects_are_asked_about_and_both_answers_work(root):
 )
 def test_class_ids_are_not_taken_for_numbered_objects(root, masks):
     assert find(with_masks(root, masks)).options.mask_values == "ids"
+
+
+def test_a_colour_for_each_object_is_asked_about(root):
+    with_masks(root, [stripes(BLACK, *[(20 * n, 40 * k, 250) for k in range(4)]) for n in range(6)])
+    with pytest.raises(ShardsmithError, match=r"mask_values='instances'.*mask_values='colors'"):
+        converted(root)
+    assert ids_in(converted(root, mask_values="instances")[1]) == [[0, 1]] * 6
+
+
+def test_soft_edges_that_were_enlarged_are_two_classes(root):
+    soft = blurred(DISC * 255).resize((320, 240), PIL.Image.Resampling.NEAREST)
+    make(root, {"images/0.jpg": photo(0, (240, 320)), "masks/0.png": soft})
+    assert len(converted(root)[0].classes) == 2
 
 
 def test_numbered_objects_give_boxes(root, tmp_path):
