@@ -161,7 +161,7 @@ class DatasetExampleGen(base_beam_component.BaseBeamComponent):
         features: as in `records.write`.
         classes: the names of the ids in `label` or `mask`; "0", "1" and so on if left out.
         ignore_id: the mask value to leave out. Masks are read as `convert` reads them: 255 is
-            left out unless they hold only 0 and 255 or evenly spaced greys, which are classes.
+            left out unless they hold only 0 and 255 or greys far apart, which are classes.
 
     Raises:
         ShardsmithError: the function cannot be imported, or takes the wrong arguments.

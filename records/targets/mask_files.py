@@ -152,13 +152,15 @@ def _from_lossy(image: PIL.Image.Image) -> MaskIds:
     """Only white on black survives such a file: ids such as 0 and 1 are lost in its noise."""
     pixels = np.asarray(image.convert("RGB"))
     levels = pixels.max(-1).astype(np.int16)
-    is_grey = (levels > _RINGING) & (levels < levels.max() - _RINGING)
+    is_grey = (levels > _RINGING) & (
+        levels < max(levels.max() - _RINGING, DIMMEST_WHITE - 2 * NOISE)
+    )
     is_flat = np.abs(levels[2:, 2:] - levels[:-2, :-2]) <= NOISE
     is_flat &= np.abs(levels[2:, :-2] - levels[:-2, 2:]) <= NOISE
     if (
         (levels - pixels.min(-1) > _RINGING).any()
         or np.count_nonzero(is_flat & is_grey[1:-1, 1:-1]) * 4 > np.count_nonzero(is_grey) + 16
-        or 0 < levels.max() < DIMMEST_WHITE
+        or 0 < levels.max() < 128
     ):
         raise ShardsmithError(
             f"is a lossy {image.format} that is not just black and white, so its values are not "
