@@ -75,7 +75,8 @@ def with_classes(
                 rules.refuse_other_ids(used.pixels)
         except ShardsmithError as error:
             raise ShardsmithError(f"A mask {error}.") from None
-        classes = rules.conclude(used.labels | set(used.pixels), is_padded=False)
+        stored = set(used.pixels) if rules.reading == "ids" else set()
+        classes = rules.conclude(used.labels | stored, is_padded=False)
     elif not names and 0 <= min(used.labels, default=-1) <= max(used.labels) <= MAX_ID:
         classes = Classes.of(map(str, range(max(used.labels) + 1)))
     if classes.names and (outside := used.labels - set(range(len(classes.names)))):

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
-from ..targets.mask_rules import Reading
+from ..targets.classes import Reading
 from .catalogue import LAYOUTS
 
 Task = Literal["classification", "multilabel", "segmentation", "detection"]

@@ -8,11 +8,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ..errors import ShardsmithError, option
 
 Color = tuple[int, int, int]
+Reading = Literal["ids", "binary", "greys", "colors", "instances"]
+"""What the values in masks are."""
 MAX_ID = 65535
 _NUMERAL = re.compile(r"([0-9]{1,5})(\.0*)?")
 

@@ -22,7 +22,8 @@ def is_soft(mask: MaskIds) -> bool:
     greys = mask.ids.size - counts.get(0, 0) - counts[white]
     if greys * 2 >= mask.ids.size:
         return False
-    if len(counts) > 64 and counts[white] * 4 > greys:  # wide or enlarged edges look solid
+    # Wide or enlarged edges look solid, but they spread over many levels that white outweighs.
+    if len(counts) > 24 and counts[white] * min(len(counts), 64) > 16 * greys:
         return True
     solid = _solid_counts(mask)
     return bool((solid[1:].sum() - solid[white]) * 3 < greys)

@@ -152,9 +152,8 @@ def _from_lossy(image: PIL.Image.Image) -> MaskIds:
     """Only white on black survives such a file: ids such as 0 and 1 are lost in its noise."""
     pixels = np.asarray(image.convert("RGB"))
     levels = pixels.max(-1).astype(np.int16)
-    is_grey = (levels > _RINGING) & (
-        levels < max(levels.max() - _RINGING, DIMMEST_WHITE - 2 * NOISE)
-    )
+    brightest_grey = max(int(levels.max()) - _RINGING, DIMMEST_WHITE - 2 * NOISE)
+    is_grey = (levels > _RINGING) & (levels < brightest_grey)
     is_flat = np.abs(levels[2:, 2:] - levels[:-2, :-2]) <= NOISE
     is_flat &= np.abs(levels[2:, :-2] - levels[:-2, 2:]) <= NOISE
     if (

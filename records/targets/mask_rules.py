@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import numpy as np
 
 from ..errors import ShardsmithError, option
-from .classes import MAX_ID, Classes
+from .classes import MAX_ID, Classes, Reading
 from .mask_colors import BLACK, as_color, by_color
 from .mask_edges import as_shown, is_soft, white_pixels
 from .mask_files import SAVE_AGAIN, MaskIds
 
-Reading = Literal["ids", "binary", "greys", "colors", "instances"]
 READINGS = {
     "ids": "The masks' values are class ids",
     "binary": "The masks are black and white, which are stored as the ids 0 and 1",

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...errors import ShardsmithError, option
-from ...targets.classes import MAX_ID, Classes, Color, are_grey
+from ...targets.classes import MAX_ID, Classes, Color, Reading, are_grey
 from ...targets.example import Example
 from ...targets.mask_colors import BLACK, WHITE, as_color, as_hex, distinct, palette_conflict
 from ...targets.mask_files import NOISE
-from ...targets.mask_rules import READINGS, Reading, names_fit
+from ...targets.mask_rules import READINGS, names_fit
 from ..labelling import refuse_title
 from ..options import SourceOptions
 from .mask_survey import Look, survey
