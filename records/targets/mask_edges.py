@@ -23,7 +23,8 @@ def is_soft(mask: MaskIds) -> bool:
     if greys * 2 >= mask.ids.size:
         return False
     # Wide or enlarged edges look solid, but they spread over many levels that white outweighs.
-    if len(counts) > 24 and counts[white] * min(len(counts), 64) > 16 * greys:
+    most = max(count for value, count in counts.items() if value not in (0, white))
+    if len(counts) > 24 and 4 * most < min(greys, counts[white]):
         return True
     solid = _solid_counts(mask)
     return bool((solid[1:].sum() - solid[white]) * 3 < greys)
