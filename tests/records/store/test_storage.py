@@ -43,7 +43,7 @@ def test_bad_credentials_name_the_place_and_the_remedy(s3_bucket, tmp_path, key,
         }
     command = [sys.executable, "-m", "shardsmith.cli", "inspect", f"{s3_bucket}/out"]
     error = subprocess.run(command, env=environment, capture_output=True, text=True).stderr
-    assert error.startswith(f"Error: Cannot use {s3_bucket}/out: {reason}")
+    assert error.startswith(f"Error: Cannot use {s3_bucket}/out/manifest.json: {reason}")
     assert "AWS_SECRET_ACCESS_KEY" in error
 
 
