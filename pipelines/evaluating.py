@@ -19,12 +19,15 @@ from ..components.inference.inputs import as_in_training
 from ..components.inference.lineage import trained_on
 from ..components.inference.model import Model
 from ..components.inference.tables import joined, table_file
+from ..components.judging.leaks import Leaks
 from ..components.scoring import NOTHING
+from ..records.auditing.examination import Examination
 from ..records.converting.conversion import checked_options, write_records
 from ..records.converting.plan import Storing
 from ..records.converting.reuse import Converted, find_input
 from ..records.errors import ShardsmithError, option
 from ..records.jobs.runner import Runner
+from ..records.reading.discovery import find_records
 from ..records.sources.discovery import Source
 from ..records.sources.options import SourceOptions
 from ..records.store import ownership, storage
@@ -57,7 +60,8 @@ def evaluate(
         data: Records, or any dataset that `records.convert` reads. That is converted into the
             temporary folder first, and removed from there afterwards.
         split: The one split to score, or "all". By default all are scored together, except a
-            `train` that the data brings or that the model's run trained on.
+            `train` that the data brings or that the model's run trained on, and the images of
+            `eval` and `test` that are also in it.
         output: The folder for `metrics.json`, `examples.csv` and `evaluation.html`, if wanted.
         cluster: The address of a Dask scheduler. Its workers must reach the model, the data and
             `output`, which then serves as the temporary folder.
@@ -83,19 +87,7 @@ def evaluate(
         _check_output(output, data, options)
     with _scratch(output if cluster else None) as scratch:
         stored = _as_records(found, os.fspath(data), options, split, runner, scratch, say)
-        score = functools.partial(score_splits, found, stored.uri, runner=runner, scratch=scratch)
-        trained = [name for name in stored.splits if FOLDER_SPLITS.get(name.lower()) == "train"]
-        held_out = [name for name in stored.splits if name not in trained]
-        if split is None and stored.may_be_trained_on and trained and held_out:
-            scored, apart = score(held_out), score(trained)
-            scored.evaluation.notes.append(
-                f"The {apart.evaluation.examples:,} examples of {trained[0]} are scored only by "
-                f"themselves. {option('split', 'all')} counts them in."
-            )
-            rows = joined([apart.rows, scored.rows])
-            scored = Scored(scored.evaluation, apart.split_metrics | scored.split_metrics, rows)
-        else:
-            scored = score(stored.splits)
+        scored = _score(found, stored, split, runner, scratch)
     result = {"model": found.uri, "data": storage.absolute(data), **_figures(scored)}
     result["notes"] += stored.notes
     if output is not None:
@@ -156,6 +148,34 @@ class _Records:
     notes: tuple[str, ...] = ()
 
 
+def _score(
+    model: Model, stored: _Records, split: str | None, runner: Runner, scratch: str
+) -> Scored:
+    """The figures, without `train` and the copies of its images, unless they are asked for."""
+    score = functools.partial(score_splits, model, stored.uri, runner=runner, scratch=scratch)
+    listing = find_records(stored.uri)
+    trained = [name for name in listing.splits if FOLDER_SPLITS.get(name.lower()) == "train"]
+    held_out = [name for name in stored.splits if name not in trained]
+    if split == "all" or not (stored.may_be_trained_on and trained and held_out):
+        return score(stored.splits)
+    leaks, counted_in = Leaks(Examination(listing, runner, scratch)), option("split", "all")
+    notes = [text for kind, text, _ in leaks.warnings() if kind == "leak"]
+    notes = notes if any(leaks.counts[name] for name in held_out) else []
+    if notes and not any(map(leaks.remaining, held_out)):
+        raise ShardsmithError(f"Nothing is left to score. {notes[0]} {counted_in} counts them in.")
+    scored = score(held_out, but=leaks.positions)
+    scored.evaluation.notes += notes
+    if split is not None or not any(map(leaks.remaining, trained)):
+        return scored
+    apart = score(trained)
+    scored.evaluation.notes.append(
+        f"The {apart.evaluation.examples:,} examples of {trained[0]} are scored only by "
+        f"themselves. {counted_in} counts them in."
+    )
+    rows = joined([apart.rows, scored.rows])
+    return Scored(scored.evaluation, apart.split_metrics | scored.split_metrics, rows)
+
+
 def _as_records(
     model: Model,
     data: str,
@@ -182,14 +202,17 @@ def _as_records(
     splits = _chosen({str(example.split): None for example in source.examples}, split)
     if is_own is None and not source.brings_train and split is None and "train" in splits:
         say(f"If the model was trained on this very data, give {option('split', 'eval')}.")
-    source = dataclasses.replace(source, examples=[e for e in source.examples if e.split in splits])
+    may_be_trained_on = source.brings_train or bool(is_own)
+    needed = {*splits, "train"} if may_be_trained_on else splits  # to find its copies
+    source = dataclasses.replace(source, examples=[e for e in source.examples if e.split in needed])
     folder = storage.join(scratch, "records")
     manifest = write_records(source, folder, Storing(shard_bytes=_SHARD_BYTES), runner)
     skipped = manifest.notes.get("skipped")
     notes = [f"Bad or unlabelled files that were skipped: {skipped:,}."] if skipped else []
     if is_own and splits == ["train"]:
         notes.append("The model was trained on all of these examples.")
-    return _Records(folder, list(manifest.splits), source.brings_train or bool(is_own), (*notes,))
+    splits = [name for name in manifest.splits if name in splits]
+    return _Records(folder, splits, may_be_trained_on, tuple(notes))
 
 
 def _split_as_trained(source: Source, model: Model) -> bool | None:

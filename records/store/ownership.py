@@ -76,13 +76,6 @@ def growing(uri: Uri) -> Iterator[None]:
             _sign(uri, _replaceable(uri))
 
 
-def remove(uri: Uri) -> None:
-    """Removes a file of ours, if it is there. Raises ShardsmithError if it is someone else's."""
-    _replaceable(uri)
-    storage.remove(uri)
-    storage.remove(_receipt(uri))
-
-
 def is_ours(uri: Uri) -> bool:
     """Whether a file is there, as we wrote it."""
     return storage.exists(_receipt(uri)) and storage.is_file(uri) and _covers(uri, _digest(uri))

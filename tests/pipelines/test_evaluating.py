@@ -22,6 +22,7 @@ from shardsmith.records.store import storage
 
 from ..components.inference import models
 from ..components.inference.models import SIDE, png, stripes
+from ..pictures import encoded, noise
 from .command import invoke
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -31,14 +32,14 @@ model_for = models.model_for
 @pytest.fixture
 def photos(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name, colour in [
-        ("train/red/1", "red"),
-        ("train/blue/2", "blue"),
-        (f"train/{MARKUP}/3", "blue"),
-        ("val/red/4", "red"),
-        ("val/blue/5", "green"),
+    for name, colours in [
+        ("train/red/1", ["red"]),
+        ("train/blue/2", ["blue"]),
+        (f"train/{MARKUP}/3", ["blue"]),
+        ("val/red/4", ["red", "grey"]),
+        ("val/blue/5", ["green"]),
     ]:
-        storage.write_bytes(f"photos/{name}.png", png(stripes(colour)))
+        storage.write_bytes(f"photos/{name}.png", png(stripes(*colours)))
     return "photos"
 
 
@@ -111,13 +112,26 @@ def test_a_train_split_that_the_data_brings_is_scored_apart(model_for, photos, t
         assert len((tmp_path / "out/examples.csv").read_text().splitlines()) == 1 + 5
 
 
+def test_copies_of_training_images_are_left_out_and_counted(model_for, photos):
+    model = model_for("classification")
+    for name in ("val/red/6", "test/red/7"):
+        storage.write_bytes(f"photos/{name}.png", png(stripes("red")))
+    for split in (None, "val"):
+        result = evaluate(model, photos, split=split)
+        assert (result["examples"], result["metrics"]["accuracy"]) == (2, 1 / 2)
+        assert any("1 of the 3 images of eval" in note for note in result["notes"])
+    with pytest.raises(ShardsmithError, match="Nothing is left to score"):
+        evaluate(model, photos, split="test")
+    assert evaluate(model, photos, split="all")["examples"] == 7
+
+
 def test_what_the_run_trained_on_is_left_out_however_it_was_cut(model_for, tmp_path):
     run = tmp_path / "run"
     shutil.copytree(model_for("classification"), run / "serving_model/17")
     write_lineage(run)
-    for data, height in [("own", 8), ("new", 9)]:  # the same names, and other images but one
+    for data, seed in [("own", 0), ("new", 100)]:  # the same names, and other images but one
         for number in range(20):
-            image = png(stripes("red", height=height + 2 * number if number else 8))
+            image = encoded(noise(seed=number and seed + number))
             storage.write_bytes(
                 tmp_path / f"{data}/{('red', 'blue')[number % 2]}/{number}.png", image
             )
@@ -170,7 +184,7 @@ def test_only_its_own_outputs_are_replaced(model_for, photos, tmp_path):
         done = invoke(*command, "--html", "photos/val/red/4.png")
         assert (done.exit_code, done.stdout) == (1, "") and "another --html" in done.stderr
         assert invoke(*command, "--html", "page.html").exit_code == 0
-    assert storage.read_bytes("photos/val/red/4.png") == png(stripes("red"))
+    assert storage.read_bytes("photos/val/red/4.png") == png(stripes("red", "grey"))
 
 
 def test_a_full_disk_leaves_the_old_outputs_and_is_named(model_for, photos, tmp_path):

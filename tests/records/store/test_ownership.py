@@ -28,7 +28,7 @@ def test_our_file_is_replaced_until_someone_edits_it(folder):
     storage.write_bytes(file, b"TWO")
     ownership.adopt(file)
     assert not ownership.is_ours(file)
-    for step in (check, ownership.remove, lambda uri: ownership.write({uri: b"three"})):
+    for step in (check, lambda uri: ownership.write({uri: b"three"})):
         with pytest.raises(ShardsmithError, match=r"a\.csv has changed since"):
             step(file)
     assert storage.read_bytes(file) == b"TWO"
@@ -44,8 +44,8 @@ def test_what_we_did_not_write_is_refused_unless_adopted(folder):
     ownership.adopt(f"{folder}/sub")
     ownership.claim_folder(f"{folder}/sub", chosen_by="output")
     ownership.adopt(f"{folder}/sub/a.csv")
-    ownership.remove(f"{folder}/sub/a.csv")
-    assert storage.list_files(folder) == [f"sub/{ownership.FOLDER_MARK}"]
+    ownership.write({f"{folder}/sub/a.csv": b"ours"})
+    assert storage.read_bytes(f"{folder}/sub/a.csv") == b"ours"
 
 
 def test_a_claimed_folder_stays_ours_as_it_fills(folder):
