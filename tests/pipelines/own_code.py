@@ -23,13 +23,13 @@ def always_wrong(input_shape, num_classes):
 
 
 def shades():
-    def split(count):
+    def split(count, darkest):
         labels = np.arange(count) % 2
-        levels = 40 + 150 * labels + np.arange(count)
+        levels = darkest + 150 * labels + np.arange(count)
         pixels = np.broadcast_to(levels[:, None, None, None], (count, 8, 8, 3)).astype(np.uint8)
         return tf.data.Dataset.from_tensor_slices({"image": pixels, "label": labels})
 
-    return {"train": split(16), "eval": split(6)}
+    return {"train": split(16, 40), "eval": split(6, 56)}
 
 
 def shades_with_a_column():
