@@ -46,12 +46,15 @@ class MultilabelScorer(Scorer):
         return Scores({"map": mean_of("ap", by_class), "f1": mean_of("f1", by_class)}, by_class)
 
     def guessing(self, scores: Scores) -> str | None:
-        # With equal scores for all images, a class's average precision is its share of them.
+        # Equal scores give a class its share of the images as its average precision. Random ones
+        # give more, by `luck` of the remainder, which matters on few images.
         present = {i: figures for i, figures in scores.by_class.items() if "ap" in figures}
-        own, constant = scores.metrics["map"], mean_of("support", present) / self.examples
-        if own > constant + LEAST_LEAD:
+        share = mean_of("support", present) / self.examples
+        luck = np.sum(1 / np.arange(2, self.examples + 1)) / max(self.examples - 1, 1)
+        own, chance = scores.metrics["map"], share + (1 - share) * luck
+        if own > chance + LEAST_LEAD:
             return None
-        return f"map is {own:.3f}, and one answer for all images would give {constant:.3f}"
+        return f"map is {own:.3f}, and random scores would give {chance:.3f}"
 
     def annotation(self, answer: Values) -> dict[str, np.ndarray]:
         ids = self.match.to_data(np.flatnonzero(np.ravel(answer["probabilities"]) >= _LIKELY))

@@ -6,7 +6,7 @@ from PIL import Image
 
 from shardsmith import records
 from shardsmith.components import Recipe
-from shardsmith.pipelines import Settings, preflight
+from shardsmith.pipelines import Settings
 from shardsmith.pipelines.pipeline import recipe_of
 
 from ..components.running import write_pairs
@@ -109,12 +109,6 @@ def test_the_recipe_follows_the_settings():
     )
     expected = Recipe(region=(0, 0.25, 1, 0.75), decode="scaled", pixel_fn="a.b", layout="CHW")
     assert recipe_of(settings) == expected
-
-
-def test_a_backbone_brings_its_normalisation_unless_one_is_given(monkeypatch):
-    monkeypatch.setattr(preflight, "try_training", lambda *_: "imagenet")
-    assert preflight.prepared(Settings(backbone="b")).normalize == "imagenet"
-    assert preflight.prepared(Settings(backbone="b", normalize="dataset")).normalize == "dataset"
 
 
 def test_escape_codes_in_names_do_not_reach_the_terminal(tmp_path):

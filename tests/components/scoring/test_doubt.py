@@ -1,9 +1,11 @@
 """Whether scores beat guessing, and how far they can be trusted."""
 
+import itertools
+
 import numpy as np
 import pytest
 
-from shardsmith.components.scoring import LabelScorer, MaskScorer
+from shardsmith.components.scoring import LabelScorer, MaskScorer, MultilabelScorer
 from shardsmith.components.scoring.intervals import interval
 
 
@@ -25,6 +27,15 @@ def test_guessing(kind, confusion, is_guessing):
     scorer = kind()
     scorer.confusion.update({pair: n for pair, n in np.ndenumerate(confusion) if n})
     assert bool(scorer.guessing(scorer.result())) == is_guessing
+
+
+def test_several_labels_must_beat_the_mean_of_all_rankings():
+    """Each of 120 classes is in two of five images, and ranks the five in another order."""
+    scorer = MultilabelScorer()
+    for image, scores in enumerate(np.array(list(itertools.permutations(range(5)))).T / 5):
+        scorer.add({"labels": np.arange(120 * (image < 2))}, {"probabilities": scores})
+    assert scorer.result().metrics["map"] == pytest.approx(0.5925)
+    assert "random scores would give 0.59" in scorer.guessing(scorer.result())
 
 
 @pytest.mark.parametrize(("examples", "truth"), [(9, 0.9), (60, 0.5), (400, 0.97)])
