@@ -15,6 +15,7 @@ NOTEBOOKS = Path(__file__).resolve().parent.parent / "notebooks"
 def execute(path: Path, folder: str) -> nbformat.NotebookNode:
     notebook = nbformat.read(path, as_version=4)
     nbclient.execute(notebook, cwd=folder, timeout=900, record_timing=False, coalesce_streams=True)
+    notebook.metadata.pop("widgets", None)
     for cell in notebook.cells:
         if "outputs" in cell:
             cell.outputs = [output for output in cell.outputs if _is_for_readers(output)]
@@ -22,11 +23,12 @@ def execute(path: Path, folder: str) -> nbformat.NotebookNode:
 
 
 def _is_for_readers(output: nbformat.NotebookNode) -> bool:
-    """Not a log, a script that Beam injects, or a text with a scratch folder's path."""
+    """Not a log, a script of Beam's, a progress bar, or a text with a scratch folder's path."""
     data = output.get("data", {})
     texts = str([output.get("text"), data.get("text/plain"), data.get("text/html")])
     is_noise = output.get("name") == "stderr" or "application/javascript" in data
-    return not is_noise and tempfile.gettempdir() + "/" not in texts
+    is_bar = data.get("text/plain") in ("Output()", "")
+    return not (is_noise or is_bar) and tempfile.gettempdir() + "/" not in texts
 
 
 def main() -> None:
