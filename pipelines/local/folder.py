@@ -21,6 +21,8 @@ SUMMARY, REPORT = "summary.json", "report.html"
 _NO_ROOM = re.compile("No space left on device|Disk quota exceeded|File too large|disk is full")
 # Earlier releases left no receipts. Beside our ML Metadata, a file with this in it is theirs.
 _SIGNS = {SUMMARY: b'"anomalies"', REPORT: b"<title>Shardsmith run", LOG: b""}
+# A run that failed before its first step left only a log, with its traceback.
+_SIGNS_OF_FAILURE = {LOG: b'/cli/running.py", line'}
 
 
 @contextlib.contextmanager
@@ -71,9 +73,9 @@ def _check(folder: Path, files: list[str]) -> None:
     contexts = _contexts_in(folder / METADATA)
     if is_ours := PIPELINE_NAME in (contexts or ()):
         ownership.adopt(folder / ARTIFACTS)
-        for name, sign in _SIGNS.items():
-            if (folder / name).is_file() and sign in (folder / name).read_bytes():
-                ownership.adopt(folder / name)
+    for name, sign in (_SIGNS if is_ours else _SIGNS_OF_FAILURE).items():
+        if (folder / name).is_file() and sign in (folder / name).read_bytes():
+            ownership.adopt(folder / name)
     if not is_ours and contexts != set():  # a run that was killed early leaves an empty store
         files.append(METADATA)
     if not (folder / SERVING).is_dir():  # a push only adds to a folder, whoever made it

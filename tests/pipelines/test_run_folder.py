@@ -60,6 +60,11 @@ def test_someone_elses_file_stops_the_run_before_any_work(tmp_path, name):
     assert not list(tmp_path.glob("pipeline/Image*"))
 
 
+def test_the_log_of_an_earlier_releases_failure_is_ours(tmp_path):
+    (tmp_path / "run.log").write_text('  File "/lib/shardsmith/cli/running.py", line 50, in run')
+    assert "cannot be applied" in invoke("run", "--output", tmp_path, "--min", "ap50=0.5").stderr
+
+
 def test_another_pipelines_metadata_is_left_alone(tmp_path):
     ml_metadata_in(tmp_path, "taxi")
     before = contents(tmp_path)
