@@ -46,15 +46,13 @@ def evaluate(
     if as_json:
         print(json.dumps(result, indent=2))
         return
-    print(f"{result['examples']:,} examples: {headline(result['task'], result['metrics'])}")
+    print(f"{result['examples']:,} examples: {headline(result['metrics'])}")
     if len(result["split_metrics"]) > 1:
         for name, metrics in result["split_metrics"].items():
-            print(f"  {name}: {headline(result['task'], metrics)}")
+            print(f"  {name}: {headline(metrics)}")
     print(f"Report  {storage.join(output, evaluating.PAGE_FILE)}")
 
 
-def headline(task: str, metrics: dict[str, float]) -> str:
-    """The metrics that sum up a model of this task, in words."""
-    from ..components.tasks import TASKS
-
-    return ", ".join(f"{n.replace('_', ' ')} {metrics[n]:.3f}" for n in TASKS[task].headline)
+def headline(metrics: dict[str, float]) -> str:
+    """The metrics in words."""
+    return ", ".join(f"{name.replace('_', ' ')} {value:.3f}" for name, value in metrics.items())

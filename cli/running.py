@@ -77,13 +77,13 @@ def _in_brief(error: BaseException) -> str:
 def _summarize(
     say: Callable[..., None], summary: dict[str, Any], served: str | None, seconds: float
 ) -> None:
-    scores = f", {headline(summary['task'], summary['metrics'])}" if summary["metrics"] else ""
+    scores = f", {headline(summary['metrics'])}" if summary["metrics"] else ""
     say(f"\nFinished in {seconds:.0f} s{scores}")
     if intervals := summary["intervals"]:
         spans = (f"{n.replace('_', ' ')} {a:.3f} to {b:.3f}" for n, (a, b) in intervals.items())
         say(f"95% intervals, from {summary['scored']['eval']:,} examples: {', '.join(spans)}")
     if summary["test_metrics"]:
-        say(f"On the test split: {headline(summary['task'], summary['test_metrics'])}")
+        say(f"On the test split: {headline(summary['test_metrics'])}")
     skew = summary["skew"]
     if (gap := skew["max_abs_diff"]) is not None:
         say(f"Training and serving differ by {gap} over {skew['examples']} examples")

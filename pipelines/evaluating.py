@@ -61,7 +61,7 @@ def evaluate(
             temporary folder first, and removed from there afterwards.
         split: The one split to score, or "all". By default all are scored together, except a
             `train` that the data brings or that the model's run trained on, and the images of
-            `eval` and `test` that are also in it.
+            other splits that are also in it.
         output: The folder for `metrics.json`, `examples.csv` and `evaluation.html`, if wanted.
         cluster: The address of a Dask scheduler. Its workers must reach the model, the data and
             `output`, which then serves as the temporary folder.
@@ -113,13 +113,23 @@ def _check_output(output: storage.Uri, data: storage.Uri, options: SourceOptions
             f"The output {output} lies inside the dataset, where its table would later be read as "
             f"labels. Choose another {option('output')}."
         )
+    metrics, table, page = (storage.join(output, n) for n in (METRICS_FILE, TABLE_FILE, PAGE_FILE))
+    # Release 0.2 wrote the metrics last, so a table that is newer has been edited.
+    if storage.is_local(output) and ownership.adopt(metrics, b'\n  "split_metrics": {'):
+        ownership.adopt(page, b"<title>Shardsmith evaluation")
+        if storage.is_file(table) and _modified(table) <= _modified(metrics):
+            ownership.adopt(table, b"id,split,")
     # A relative path is looked for under the dataset, and then in the working directory.
     named = list(filter(None, [options.annotations, options.classes, options.class_map]))
     ownership.check(
-        (storage.join(output, name) for name in (METRICS_FILE, TABLE_FILE, PAGE_FILE)),
+        [metrics, table, page],
         chosen_by="output",
         inputs=[data, *named, *(storage.join(data, name) for name in named)],
     )
+
+
+def _modified(path: str) -> float:
+    return os.path.getmtime(storage.absolute(path))
 
 
 @contextlib.contextmanager
@@ -158,7 +168,8 @@ def _score(
     held_out = [name for name in stored.splits if name not in trained]
     if split == "all" or not (stored.may_be_trained_on and trained and held_out):
         return score(stored.splits)
-    leaks, counted_in = Leaks(Examination(listing, runner, scratch)), option("split", "all")
+    leaks = Leaks(Examination(listing, runner, scratch), trained)
+    counted_in = option("split", "all")
     notes = [text for kind, text, _ in leaks.warnings() if kind == "leak"]
     notes = notes if any(leaks.counts[name] for name in held_out) else []
     if notes and not any(map(leaks.remaining, held_out)):

@@ -203,7 +203,9 @@ def _download(ctx: FlyteContext, uri: str, is_folder: bool) -> str:
 def _local(ctx: FlyteContext, path: str) -> str:
     if storage.is_local(path):
         return path
-    return _download(ctx, path, ctx.file_access.get_filesystem_for_path(path).isdir(path))
+    # `isdir` would take a failed request for a file.
+    kind = ctx.file_access.get_filesystem_for_path(path).info(path)["type"]
+    return _download(ctx, path, kind == "directory")
 
 
 def _sources(path: str, split: str | None, only_one: bool = False) -> list[StoredSplit]:

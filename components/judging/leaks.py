@@ -3,39 +3,37 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from ...records.auditing.copies import copies_in
 from ...records.auditing.examination import Examination
 from .gates import Kind
 
-_SCORED_SPLITS = ("eval", "test")
 _IDS_SHOWN = 5
 _AUDIT = "`shardsmith audit` lists them all."
 
 
 class Leaks:
-    """The images of eval and test that are also in train, by the audit's comparison.
+    """The images of other splits that are also in the `trained` ones, by the audit's comparison.
 
     Attributes:
         counts: How many there are, by split.
         positions: Which records they are, by the URI of their shard.
     """
 
-    def __init__(self, found: Examination) -> None:
+    def __init__(self, found: Examination, trained: Collection[str] = ("train",)) -> None:
         self._found, self._copies = found, copies_in(found)
         self.counts: Counter[str] = Counter()
         self.positions: defaultdict[str, set[int]] = defaultdict(set)
         self._example = ""
-        train = found.positions.get("train", ())
         for group in self._copies.leaks:
-            trained = [found.member(position) for position in group if position in train]
-            for position in group if trained else ():
+            learnt = [each for each in map(found.member, group) if each.split in trained]
+            for position in group if learnt else ():
                 place, scored = found.place(position), found.member(position)
-                if scored.split in _SCORED_SPLITS:
+                if scored.split not in trained:
                     self.counts[scored.split] += 1
                     self.positions[place.records.shard.uri].add(place.position)
-                    self._example = f"{scored.id} in {scored.split} is {trained[0].id} in train"
+                    self._example = f"{scored.id} in {scored.split} is {learnt[0].id} in train"
 
     def remaining(self, split: str) -> int:
         """How many examples of a split are left to score."""

@@ -18,7 +18,7 @@ class Classification(Task):
 
     name = "classification"
     scorer = LabelScorer
-    headline = guarded = ("accuracy", "f1")
+    guarded = ("accuracy", "f1")
     head_training = HeadTraining(batch_size=32, learning_rate=5e-3, views=4)
 
     def answer(self, outputs: Any, request: Request) -> Tensors:
@@ -36,7 +36,6 @@ class Multilabel(Task):
 
     name = "multilabel"
     scorer = MultilabelScorer
-    headline = ("map", "f1")
     guarded = ("map",)
     head_training = HeadTraining(batch_size=32, learning_rate=1e-2, views=4)
 

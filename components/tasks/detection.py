@@ -24,7 +24,6 @@ class Detection(Task):
 
     name = "detection"
     scorer = BoxScorer
-    headline = ("map", "ap50")
     guarded = ("map",)
     # A few zoomed views would teach it that objects are larger than they are.
     head_training = HeadTraining(batch_size=8, learning_rate=1e-2, views=4, mirrored=True)

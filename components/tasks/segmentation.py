@@ -18,7 +18,7 @@ class Segmentation(Task):
 
     name = "segmentation"
     scorer = MaskScorer
-    headline = guarded = ("pixel_accuracy", "mean_iou")
+    guarded = ("pixel_accuracy", "mean_iou")
     head_training = HeadTraining(batch_size=8, learning_rate=1e-2, views=6)
 
     def network(self, shape: tuple[int, int, int], class_count: int) -> Any:

@@ -67,14 +67,12 @@ class Task(abc.ABC):
     Attributes:
         name: Its key in `TASKS` and in `TARGETS`.
         scorer: The class that scores its answers.
-        headline: The metrics that sum up a run in one line.
         guarded: The metrics that may not fall below those of the last pushed model.
         head_training: The defaults for training on a backbone.
     """
 
     name: str
     scorer: type[Scorer]
-    headline: tuple[str, ...]
     guarded: tuple[str, ...]
     head_training: HeadTraining
 

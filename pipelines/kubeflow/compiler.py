@@ -14,7 +14,7 @@ from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as v2
 
 from ...components import ImageExampleGen
 from ...records.errors import ShardsmithError, option
-from ...records.store import ownership, storage
+from ...records.store import ownership
 from .added_steps import (
     REPORT,
     Spec,
@@ -69,9 +69,7 @@ def compile_pipeline(
     _check_options(os.fspath(output), image, target, pipeline.pipeline_info.pipeline_root, volume)
     mount = "/gcs" if target == "vertex" else (volume or "").partition(":")[2]
     check_pipeline(pipeline, target, mount)
-    # Earlier releases left no receipts.
-    if storage.is_file(output) and _COMMAND[-1].encode() in storage.read_bytes(output):
-        ownership.adopt(output)
+    ownership.adopt(output, _COMMAND[-1].encode())
     ownership.check([output], chosen_by="output")
     defaults = {
         value.name: value.default

@@ -33,9 +33,10 @@ def main() -> None:
             options = SourceOptions.model_validate_json(arguments.options)
             source = find_input(arguments.input_base, options)
             print(*source.describe(), sep="\n")
+        code = _code_fingerprint()
     except (ShardsmithError, OSError) as error:
         sys.exit(f"Error: {error}")
-    fingerprint = f"data {source.fingerprint()}, code {_code_fingerprint()}, root {arguments.root}"
+    fingerprint = f"data {source.fingerprint()}, code {code}, root {arguments.root}"
     for path, value in [(arguments.fingerprint, fingerprint), (arguments.started, str(started))]:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_text(value)
@@ -52,10 +53,16 @@ def _code_fingerprint() -> str:
 
 
 def _modules(top: str) -> Iterator[Path]:
-    for folder, subfolders, names in os.walk(top):
+    for folder, subfolders, names in os.walk(top, onerror=_unlisted):
         subfolders[:] = filter(str.isidentifier, subfolders)  # no other can be imported
         files = (Path(folder, name) for name in names if name.endswith(".py"))
         yield from filter(Path.is_file, files)
+
+
+def _unlisted(error: OSError) -> None:
+    """Python's own import passes over these, so such a folder holds no module."""
+    if not isinstance(error, FileNotFoundError | NotADirectoryError | PermissionError):
+        raise error
 
 
 if __name__ == "__main__":

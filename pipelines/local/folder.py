@@ -62,27 +62,24 @@ def holding_folder(output: str | os.PathLike[str], data: str | None, *also: str)
 
 def demo_data_in(folder: Path) -> str:
     """The path of the generated street scenes in a run's folder."""
-    data = folder / "demo_data"
-    if (data / "classes.txt").is_file() and (data / "classes.txt").read_bytes() == CLASS_LIST:
-        ownership.adopt(data)
-    ownership.claim_folder(data, chosen_by="output")
+    data, classes = folder / "demo_data", folder / "demo_data/classes.txt"
+    is_ours = classes.is_file() and classes.read_bytes() == CLASS_LIST
+    ownership.claim_folder(data, chosen_by="output", is_ours=is_ours)
     return generate_demo_data(data)
 
 
 def _check(folder: Path, files: list[str]) -> None:
     contexts = _contexts_in(folder / METADATA)
-    if is_ours := PIPELINE_NAME in (contexts or ()):
-        ownership.adopt(folder / ARTIFACTS)
+    is_ours = PIPELINE_NAME in (contexts or ())
     for name, sign in (_SIGNS if is_ours else _SIGNS_OF_FAILURE).items():
-        if (folder / name).is_file() and sign in (folder / name).read_bytes():
-            ownership.adopt(folder / name)
+        ownership.adopt(folder / name, sign)
     if not is_ours and contexts != set():  # a run that was killed early leaves an empty store
         files.append(METADATA)
     if not (folder / SERVING).is_dir():  # a push only adds to a folder, whoever made it
         files.append(SERVING)
     ownership.check([folder / name for name in files], chosen_by="output")
     if (folder / ARTIFACTS).exists():
-        ownership.claim_folder(folder / ARTIFACTS, chosen_by="output")
+        ownership.claim_folder(folder / ARTIFACTS, chosen_by="output", is_ours=is_ours)
 
 
 def _contexts_in(database: Path) -> set[str] | None:

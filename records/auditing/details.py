@@ -11,7 +11,7 @@ from .likeness import MAX_GAIN, are_alike
 DETAIL_PIXELS = 512
 """The longest side at which two images are compared."""
 
-_SKETCH_SIDE, _NEAREST_TRIED = 64, 2
+_SKETCH_SIDE, _NEAREST_TRIED, _SHARPEST = 64, 2, 64
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _BILINEAR = PIL.Image.Resampling.BILINEAR
 
@@ -61,11 +61,23 @@ def _agree_in_detail(one: PIL.Image.Image, other: PIL.Image.Image, is_resized: b
     difference = light - ((dark - before.mean()) * gain + after.mean()).clip(0, 255)
     # JPEG keeps colour far less exactly than brightness.
     by_colour = np.maximum.reduce(list(abs(difference).transpose(2, 0, 1))) / 3.5
-    excess = np.maximum(abs(difference @ _LUMA), by_colour) - 16 - (light - dark).mean() / 2
+    gaps, shift = np.maximum(abs(difference @ _LUMA), by_colour), (light - dark).mean()
+    # Compression disturbs sharp edges most. The better those agree, the better the rest must.
+    sharpness = np.minimum(_slopes(dark), _slopes(light)).ravel()
+    sharpest = np.argpartition(sharpness, -min(_SHARPEST, gaps.size))[-_SHARPEST:]
+    noise = 16 if is_resized else min(4 + 4 * gaps.ravel()[sharpest].mean(), 16)
+    excess = gaps - noise - shift / 2
     # Edges that both have may differ more. Resizing without antialiasing also loses thin ones.
     places = np.nonzero(excess > 0)
-    edges = np.sort([_local_range(image, *places) for image in (dark, light)], axis=0)
-    return bool((excess[places] <= 0.2 * edges[0] + 0.4 * is_resized * edges[1]).all())
+    weaker, stronger = np.sort([_local_range(image, *places) for image in (dark, light)], axis=0)
+    allowed = min((noise + shift) / 50, 0.2) * weaker + 0.4 * is_resized * stronger
+    return bool((excess[places] <= allowed).all())
+
+
+def _slopes(pixels: np.ndarray) -> np.ndarray:
+    """How far each pixel's brightness is from that of its upper and left neighbours."""
+    grey = np.pad(pixels @ _LUMA, (1, 0), "edge")
+    return abs(grey[1:, 1:] - grey[:-1, 1:]) + abs(grey[1:, 1:] - grey[1:, :-1])
 
 
 def _local_range(pixels: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

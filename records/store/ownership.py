@@ -81,25 +81,27 @@ def is_ours(uri: Uri) -> bool:
     return storage.exists(_receipt(uri)) and storage.is_file(uri) and _covers(uri, _digest(uri))
 
 
-def claim_folder(uri: Uri, *, chosen_by: str) -> None:
-    """Marks a folder as ours with all that will be in it. Refuses one that holds others' files."""
+def claim_folder(uri: Uri, *, chosen_by: str, is_ours: bool = False) -> None:
+    """Marks a folder as ours with all that will be in it.
+
+    It refuses one that holds files, unless the caller knows by other signs that it `is_ours`.
+    """
     mark = storage.join(uri, FOLDER_MARK)
     if not storage.exists(mark):
-        if storage.is_file(uri) or storage.list_files(uri):
+        if storage.is_file(uri) or (not is_ours and storage.list_files(uri)):
             raise _not_ours(uri, f"Move it away, or choose another {option(chosen_by)}.")
         storage.write_bytes(mark, b"")
 
 
-def adopt(uri: Uri) -> None:
-    """Takes for ours a file or folder that the caller knows for ours by other signs.
+def adopt(uri: Uri, sign: bytes) -> bool:
+    """Takes for ours a file that has `sign` in it and no receipt, as earlier releases left them.
 
-    Earlier releases left no receipts. A file that has one is still judged by it.
+    Returns whether it did.
     """
-    if storage.is_file(uri):
-        if not storage.exists(_receipt(uri)):
-            _sign(uri, _digest(uri))
-    elif storage.exists(uri):
-        storage.write_bytes(storage.join(uri, FOLDER_MARK), b"")
+    is_unsigned = storage.is_file(uri) and not storage.exists(_receipt(uri))
+    if is_adopted := is_unsigned and sign in storage.read_bytes(uri):
+        _sign(uri, _digest(uri))
+    return is_adopted
 
 
 def _replaceable(uri: Uri, remedy: str = "Move it away.") -> str:

@@ -125,6 +125,14 @@ def test_copies_of_training_images_are_left_out_and_counted(model_for, photos):
     assert evaluate(model, photos, split="all")["examples"] == 7
 
 
+def test_copies_are_left_out_whatever_the_splits_are_called(model_for, tmp_path):
+    features = {"image": records.Image(), "label": records.Label(["red", "blue"])}
+    for split, colours in {"training": ["red"], "validation": ["red", "blue"]}.items():
+        rows = [{"image": png(stripes(colour)), "label": colour} for colour in colours]
+        records.write(rows, tmp_path / "data", features=features, split=split)
+    assert evaluate(model_for("classification"), tmp_path / "data")["examples"] == 1
+
+
 def test_what_the_run_trained_on_is_left_out_however_it_was_cut(model_for, tmp_path):
     run = tmp_path / "run"
     shutil.copytree(model_for("classification"), run / "serving_model/17")
@@ -185,6 +193,23 @@ def test_only_its_own_outputs_are_replaced(model_for, photos, tmp_path):
         assert (done.exit_code, done.stdout) == (1, "") and "another --html" in done.stderr
         assert invoke(*command, "--html", "page.html").exit_code == 0
     assert storage.read_bytes("photos/val/red/4.png") == png(stripes("red", "grey"))
+
+
+def test_outputs_without_receipts_are_known_by_their_content(model_for, photos, tmp_path):
+    model, table = model_for("classification"), tmp_path / "out/examples.csv"
+
+    def as_release_0_2_left_them():
+        evaluate(model, photos, output="out")
+        shutil.rmtree("out/.shardsmith-written")
+        os.utime(table, (1, 1))
+        os.utime("out/metrics.json", (2, 2))
+
+    as_release_0_2_left_them()
+    as_release_0_2_left_them()
+    table.write_text(annotated := table.read_text().replace("True", "checked"))
+    with pytest.raises(ShardsmithError, match=r"examples\.csv exists, and nothing shows"):
+        evaluate(model, photos, output="out")
+    assert table.read_text() == annotated
 
 
 def test_a_full_disk_leaves_the_old_outputs_and_is_named(model_for, photos, tmp_path):

@@ -316,3 +316,20 @@ def test_one_field_of_a_dataclass_can_be_a_tasks_input(tmp_path):
         return consume(field=prepare().folder)
 
     assert flow() == list(range(12))
+
+
+def test_a_failed_request_does_not_turn_a_folder_into_a_file(ctx, monkeypatch):
+    uri, kind = "memory://flyte/busy", TFRecordsDirectory
+    records.write([{"x": 1}], uri, overwrite=True)
+    store = type(ctx.file_access.get_filesystem_for_path(uri))
+    info, failures = store.info, [TimeoutError("busy")]
+
+    def busy_once(self, path, **options):
+        if failures:
+            raise failures.pop()
+        return info(self, path, **options)
+
+    monkeypatch.setattr(store, "info", busy_once)
+    with pytest.raises(TimeoutError):
+        kind._deserialize({"path": uri})
+    assert len(records.open(kind._deserialize({"path": uri}).path)) == 1

@@ -26,7 +26,7 @@ def grid(*cells):
 
 def test_every_target_has_a_task():
     assert {name: task.target for name, task in TASKS.items()} == TARGETS
-    assert all({*task.headline, *task.guarded} <= set(task.metrics) for task in TASKS.values())
+    assert all(set(task.guarded) <= set(task.metrics) for task in TASKS.values())
 
 
 @pytest.mark.parametrize("task", TASKS.values(), ids=list(TASKS))

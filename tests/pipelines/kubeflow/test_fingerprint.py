@@ -1,6 +1,8 @@
 """The step that tells the cluster's cache what has changed, in this process."""
 
+import errno
 import importlib.metadata
+import os
 import shutil
 
 import pytest
@@ -44,6 +46,17 @@ def test_it_changes_with_the_data_and_with_the_images_code(take, streets, tmp_pa
 
 def test_it_changes_with_the_pipeline_root(take, streets):
     assert take(streets, "--root=s3://old/root") != take(streets, "--root=s3://new/root")
+
+
+def test_code_that_cannot_be_listed_is_not_taken_for_none(take, streets, tmp_path, monkeypatch):
+    def scandir(path, real=os.scandir):
+        if path == str(tmp_path / "app"):
+            raise OSError(errno.EIO, "Input/output error", path)
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    with pytest.raises(SystemExit, match=r"Input/output error.*app"):
+        take(streets)
 
 
 def test_missing_data_is_explained_without_a_traceback(take, tmp_path):

@@ -58,6 +58,13 @@ def frame(seed):
     return view
 
 
+def faint_frame(seed):
+    """The same with a thing that is only 12 grey levels lighter than the ground."""
+    view, (x, y) = np.array(scene(0, (480, 360))), (20 + 37 * seed, 300 - 23 * seed)
+    view[y : y + 8, x : x + 8] += 12
+    return PIL.Image.fromarray(view)
+
+
 def copies_of(image):
     return [
         PIL.Image.open(io.BytesIO(saved(image, "JPEG", quality=50))),
@@ -72,11 +79,19 @@ def test_copies_are_grouped_and_other_images_are_not(groups_of):
     assert groups == [[i, *range(40 + 3 * i, 43 + 3 * i)] for i in range(20)]
 
 
-@pytest.mark.parametrize("make", [form, frame])
+@pytest.mark.parametrize("make", [form, frame, faint_frame])
 def test_lookalikes_are_told_apart_and_their_copies_still_found(groups_of, make):
     originals = [make(seed) for seed in range(12)]
     groups = groups_of(originals + copies_of(originals[3]) + copies_of(originals[11]))
     assert groups == [[3, 12, 13, 14], [11, 15, 16, 17]]
+
+
+def test_the_ringing_around_a_few_specks_is_no_difference(groups_of):
+    view = scene(1, (480, 480)).point(lambda level: level // 2)
+    PIL.ImageDraw.Draw(view).ellipse((101, 203, 110, 212), "white")
+    assert groups_of([view, PIL.Image.open(io.BytesIO(saved(view, "JPEG", quality=30)))]) == [
+        [0, 1]
+    ]
 
 
 def test_blanks_frames_and_other_colours_are_no_copies(groups_of):

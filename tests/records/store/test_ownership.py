@@ -26,7 +26,7 @@ def test_our_file_is_replaced_until_someone_edits_it(folder):
     assert [name for name in storage.list_files(folder) if name[0] != "."] == ["a.csv"]
 
     storage.write_bytes(file, b"TWO")
-    ownership.adopt(file)
+    assert not ownership.adopt(file, b"TWO")
     assert not ownership.is_ours(file)
     for step in (check, lambda uri: ownership.write({uri: b"three"})):
         with pytest.raises(ShardsmithError, match=r"a\.csv has changed since"):
@@ -41,9 +41,10 @@ def test_what_we_did_not_write_is_refused_unless_adopted(folder):
             check(f"{folder}/{name}")
         with pytest.raises(ShardsmithError, match=f"{name} exists"):
             ownership.claim_folder(f"{folder}/{name}", chosen_by="output")
-    ownership.adopt(f"{folder}/sub")
+    ownership.claim_folder(f"{folder}/sub", chosen_by="output", is_ours=True)
     ownership.claim_folder(f"{folder}/sub", chosen_by="output")
-    ownership.adopt(f"{folder}/sub/a.csv")
+    assert not ownership.adopt(f"{folder}/sub/a.csv", b"ours")
+    assert ownership.adopt(f"{folder}/sub/a.csv", b"heir")
     ownership.write({f"{folder}/sub/a.csv": b"ours"})
     assert storage.read_bytes(f"{folder}/sub/a.csv") == b"ours"
 
