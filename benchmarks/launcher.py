@@ -10,9 +10,9 @@ import PIL.Image
 import psutil
 
 from shardsmith.records.converting.conversion import write_records
-from shardsmith.records.converting.plan import Storing
+from shardsmith.records.converting.sharding import Storing
 from shardsmith.records.jobs.runner import Runner
-from shardsmith.records.sources.discovery import discover
+from shardsmith.records.sources.dataset import discover
 from shardsmith.records.sources.options import SourceOptions
 
 from .harness import Figures

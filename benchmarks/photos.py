@@ -14,7 +14,7 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from shardsmith.records import convert
-from shardsmith.records.sources.discovery import discover
+from shardsmith.records.sources.dataset import discover
 from shardsmith.records.sources.options import SourceOptions
 
 from .harness import Figures, timed

@@ -21,6 +21,7 @@ from .terminal import printing_safely
 
 _HELP = "Self-describing TFRecords, and models that preprocess requests exactly as training did."
 _MODULES = {
+    "plan": "converting",
     "convert": "converting",
     "inspect": "inspection",
     "verify": "inspection",

@@ -1,4 +1,4 @@
-"""`shardsmith convert`."""
+"""`shardsmith plan` and `shardsmith convert`."""
 
 from typing import Annotated, Any, Literal
 
@@ -11,6 +11,20 @@ from ..records.errors import ShardsmithError
 from ..records.images.choices import Fit
 from ..records.sources.options import SourceOptions
 from .options import given, with_options
+
+
+@with_options(SourceOptions)
+def plan(
+    source: Annotated[
+        str, typer.Argument(metavar="DATA", help="The dataset's folder, archive or bucket.")
+    ],
+    **options: Any,
+) -> None:
+    """Print how a dataset is read, as the TOML that --config takes."""
+    from ..records.converting.reuse import find_plan
+
+    found = find_plan(source, SourceOptions(**given(options)))
+    print(found.plan.as_toml(found.reasons))
 
 
 @with_options(SourceOptions)
@@ -53,7 +67,7 @@ def convert(
     storing = checked_storing(size, fit, compression, int(shard_mb * 2**20), overwrite)
     runner = Runner(beam_args or (), cluster=cluster)
     runner.check(source)
-    found = find_input(source, SourceOptions(**given(options)), strict=True)
+    found = find_input(source, SourceOptions(**given(options)), as_named=True)
     print(*found.describe(), sep="\n")
     with Console(stderr=True).status("Converting"):
         manifest = write_records(found, destination, storing, runner)

@@ -28,10 +28,10 @@ def evaluate(
     **options: Any,
 ) -> None:
     """Score a model on labelled data, and show where it fails."""
-    from ..pipelines import evaluating
+    from ..pipelines import model_evaluation
     from ..records.store import storage
 
-    result = evaluating.evaluate(
+    result = model_evaluation.evaluate(
         model_path,
         dataset_path,
         split=split,
@@ -50,7 +50,7 @@ def evaluate(
     if len(result["split_metrics"]) > 1:
         for name, metrics in result["split_metrics"].items():
             print(f"  {name}: {headline(metrics)}")
-    print(f"Report  {storage.join(output, evaluating.PAGE_FILE)}")
+    print(f"Report  {storage.join(output, model_evaluation.PAGE_FILE)}")
 
 
 def headline(metrics: dict[str, float]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import inspect
+import re
 import tomllib
 import typing
 from collections.abc import Callable, Collection
@@ -17,12 +18,7 @@ from pydantic.fields import FieldInfo
 from ..records.sources.options import SourceOptions
 
 Command = Callable[..., None]
-_REPEATED = {
-    "beam_args": "--beam-arg",
-    "min": "--min",
-    "allow": "--allow",
-    "mask_colors": "--mask-colors",
-}
+_SINGULAR = {"beam_args": "--beam-arg"}
 _TEXT = {"size", "normalize", "region", "augment_with"}  # the model parses these itself
 
 
@@ -67,12 +63,14 @@ def _parameter(name: str, annotation: Any) -> inspect.Parameter:
 
 
 def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
-    kind: Any = list[str] if name in _REPEATED else str if name in _TEXT else field.annotation
+    is_repeated = re.search(r"\b(tuple|dict)\[", str(field.annotation))
+    kind: Any = str if name in _TEXT else list[str] if is_repeated else field.annotation
     default = "" if field.default in (None, (), {}) else f"  [default: {_as_text(field.default)}]"
     option = typer.Option(
-        *([_REPEATED[name]] if name in _REPEATED else []),
+        *([_SINGULAR[name]] if name in _SINGULAR else []),
         help=f"{field.description}{default}",
         show_default=False,
+        hidden=field.json_schema_extra is not None,
     )
     return _parameter(name, Annotated[typing.Optional[kind], option])  # noqa: UP045
 
@@ -82,6 +80,10 @@ def _as_text(value: Any) -> str:
         return str(value)
     nested = any(isinstance(item, list) for item in value)
     return ("/" if nested else ",").join(map(_as_text, value))
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _load_config(context: typer.Context, path: Path | None) -> None:
@@ -100,7 +102,7 @@ def _defaults(context: typer.Context, config: dict[str, Any], path: Path) -> dic
     """Top-level keys serve every command; a table such as `[run]` serves one."""
     commands = context.find_root().command.commands  # type: ignore[attr-defined]
     known = {p.name: p.name for command in commands.values() for p in command.params}
-    known |= {flag[2:].replace("-", "_"): name for name, flag in _REPEATED.items()}
+    known |= {flag[2:].replace("-", "_"): name for name, flag in _SINGULAR.items()}
     tables = {k: v for k, v in config.items() if k in commands and isinstance(v, dict)}
     shared = {key: value for key, value in config.items() if key not in tables}
     defaults: dict[str, Any] = {}
@@ -113,9 +115,9 @@ def _defaults(context: typer.Context, config: dict[str, Any], path: Path) -> dic
             raise typer.BadParameter(f"{path}: there is no option {key!r}{near}")
         repeated = any(p.name == name and p.multiple for p in context.command.params)
         if repeated and isinstance(value, dict):  # cpu = {Trainer = 8}
-            defaults[name] = [f"{step}={amount}" for step, amount in value.items()]
-        elif repeated:
-            defaults[name] = list(map(str, value if isinstance(value, list) else [value]))
+            defaults[name] = [f"{k}={v}" for k, each in value.items() for v in _listed(each)]
+        elif repeated:  # a plan's empty `ignore` must not pass for one that is not given
+            defaults[name] = list(map(str, _listed(value))) or [""] * (name == "ignore")
         else:
             defaults[name] = _as_text(value)
     return defaults

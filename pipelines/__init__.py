@@ -8,8 +8,8 @@ from ..records.lazy import public_names
 if TYPE_CHECKING:
     from ..components.inference.prediction import predict
     from .demo_data import generate_demo_boxes, generate_demo_data
-    from .evaluating import evaluate
     from .local.run import run_local
+    from .model_evaluation import evaluate
     from .pipeline import beam_args, create_pipeline
     from .settings import Settings
     from .stock_evaluator import eval_config
@@ -19,7 +19,7 @@ _MODULES = {
     "beam_args": "pipeline",
     "create_pipeline": "pipeline",
     "eval_config": "stock_evaluator",
-    "evaluate": "evaluating",
+    "evaluate": "model_evaluation",
     "generate_demo_boxes": "demo_data",
     "generate_demo_data": "demo_data",
     "predict": ".components.inference.prediction",

@@ -7,7 +7,7 @@ from .errors import ShardsmithError
 
 if TYPE_CHECKING:
     from .auditing.findings import audit
-    from .converting.conversion import convert
+    from .converting.conversion import convert, plan
     from .features import Boxes, Image, Label, Mask, Ragged, Sparse, Tensor
     from .reading.handle import open
     from .reading.reader import read
@@ -26,6 +26,7 @@ __all__ = [
     "audit",
     "convert",
     "open",
+    "plan",
     "read",
     "verify",
     "write",
@@ -36,6 +37,7 @@ _MODULES = {
     "audit": "auditing.findings",
     "convert": "converting.conversion",
     "open": "reading.handle",
+    "plan": "converting.conversion",
     "read": "reading.reader",
     "verify": "reading.verification",
     "write": "writing.writer",

@@ -21,6 +21,8 @@ def option(name: str, value: object = None) -> str:
     if not _as_flags:
         return f"{name}={'' if value is None else repr(value)}"
     flag = "--" + name.replace("_", "-")
+    if isinstance(value, list):
+        return " ".join(option(name, each) for each in value)
     return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
 
 

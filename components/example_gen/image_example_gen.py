@@ -14,9 +14,9 @@ from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from ...records.converting.conversion import write_records
-from ...records.converting.plan import Storing
 from ...records.converting.reuse import Converted, find_input
-from ...records.sources.discovery import Source
+from ...records.converting.sharding import Storing
+from ...records.sources.dataset import Source
 from ...records.sources.options import SourceOptions
 from ..executor import Artifacts, BeamExecutor, VersionedSpec, publish_records
 

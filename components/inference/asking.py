@@ -11,13 +11,13 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import tensorflow as tf
 
-from ...records.converting.plan import runs_of
+from ...records.converting.sharding import runs_of
 from ...records.errors import ShardsmithError
 from ...records.jobs.threads import in_threads
 from ...records.store import storage
 from ..graphs import reason_of
 from ..serving.served_model import ServedModel, served
-from .examples import FAULT, Answer, Example
+from .examples import FAULT, Answer, Fields
 from .model import SIGNATURE, Model
 
 # A batch of large files ends here, before it has the model's batch size.
@@ -30,8 +30,8 @@ _loading = threading.Lock()
 
 
 def answers(
-    model: Model, examples: Iterable[Example], *, optimized: bool
-) -> Iterator[tuple[Example, Answer | str]]:
+    model: Model, examples: Iterable[Fields], *, optimized: bool
+) -> Iterator[tuple[Fields, Answer | str]]:
     """Each example in order, with its answer, or else with the reason why it has none.
 
     An example that has a `FAULT` is not sent, and that is its reason.
@@ -49,8 +49,8 @@ def answers(
 
 
 def _ask(
-    model: Model, request: ServedModel, batch: list[Example]
-) -> list[tuple[Example, Answer | str]]:
+    model: Model, request: ServedModel, batch: list[Fields]
+) -> list[tuple[Fields, Answer | str]]:
     """A batch that fails is halved, until the examples to blame stand alone."""
     try:
         outputs = request(*_request(model, batch))
@@ -77,7 +77,7 @@ class _Unfit(Exception):
     """An example that cannot be put into a request."""
 
 
-def _request(model: Model, batch: list[Example]) -> tuple[str, list[bytes]]:
+def _request(model: Model, batch: list[Fields]) -> tuple[str, list[bytes]]:
     """A signature and its input. Columns go in Examples, which can also say that one is empty."""
     for example in batch:
         if FAULT in example:
@@ -87,7 +87,7 @@ def _request(model: Model, batch: list[Example]) -> tuple[str, list[bytes]]:
     return "serve_examples", [_serialized(example, model.columns) for example in batch]
 
 
-def _serialized(example: Example, columns: dict[str, tf.DType]) -> bytes:
+def _serialized(example: Fields, columns: dict[str, tf.DType]) -> bytes:
     """Each column takes the model's type, since a table's own type follows from its cells."""
     record = tf.train.Example()
     record.features.feature["image"].bytes_list.value.append(example["image"])

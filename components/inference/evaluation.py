@@ -21,7 +21,7 @@ from ...records.targets.classes import Classes
 from ..scoring import ClassMatch
 from ..tasks import Task
 from .asking import WORTH_OPTIMIZING, answers
-from .examples import Answer, Example, examples_in
+from .examples import Answer, Fields, examples_in
 from .model import Model
 from .tables import in_tables, joined
 from .tally import Evaluation, Tally
@@ -129,7 +129,7 @@ def _score_shard(
 ) -> _Part:
     (split, shard, left_out), tally = job, Tally(match, ignore_id)
 
-    def row(example: Example, answer: Answer | str) -> dict[str, Any]:
+    def row(example: Fields, answer: Answer | str) -> dict[str, Any]:
         if isinstance(answer, str):
             raise ShardsmithError(f"The model cannot answer {example['id']}: {answer}")
         return {"id": example["id"], "split": split, **(tally.add(example, answer) or {})}

@@ -18,7 +18,7 @@ from ...records.store.manifest import Manifest
 from ..scoring import NOTHING
 
 # `id` as text, `image` as a file's bytes, and whatever else is known: the truth, or columns.
-Example = dict[str, Any]
+Fields = dict[str, Any]
 # One example's row of each served output.
 Answer = dict[str, Any]
 # The key of the reason why an example's image could not be read. No column has such a name.
@@ -28,13 +28,13 @@ _DTYPES = {"bytes_list": object, "int64_list": np.int64, "float_list": np.float3
 _ID_KEYS = ("id", "image/filename", "file_name", "filename")
 
 
-def example_of(record: bytes, default_id: str = "") -> Example:
+def example_of(record: bytes, default_id: str = "") -> Fields:
     """A serialized `tf.train.Example`, with each feature as a flat array.
 
     In other people's records, the image is the first feature that holds an image file.
     """
     features = tf.train.Example.FromString(record).features.feature
-    example: Example = {}
+    example: Fields = {}
     for name in sorted(features):
         kind = features[name].WhichOneof("kind") or "int64_list"
         example[name] = np.array(getattr(features[name], kind).value[:], _DTYPES[kind])
@@ -61,7 +61,7 @@ def records_at(path: str) -> Listing | None:
     return None if listing.root.startswith(f"{uri}/") else listing
 
 
-def examples_in(shard: ShardFile) -> Iterator[Example]:
+def examples_in(shard: ShardFile) -> Iterator[Fields]:
     """Every record of a shard. One that has no id is named by its place."""
     for position, record in enumerate(chain.from_iterable(shard_chunks(shard))):
         try:
@@ -72,7 +72,7 @@ def examples_in(shard: ShardFile) -> Iterator[Example]:
             ) from None
 
 
-def with_decoded_mask(example: Example) -> Example:
+def with_decoded_mask(example: Fields) -> Fields:
     """The example with its stored mask, if it has one, as ids `[H, W]`."""
     if not len(example.get("mask", ())):
         return example

@@ -11,19 +11,19 @@ from itertools import compress, groupby
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from ...records.converting.plan import runs_of
+from ...records.converting.sharding import runs_of
 from ...records.errors import ShardsmithError, option
 from ...records.features.pictures import is_image_file
 from ...records.images.checking import check_image
 from ...records.reading.discovery import ShardFile
 from ...records.sources.files.archives import is_archive
 from ...records.sources.files.file import File
-from ...records.sources.files.listing import Tree, has_image_extension
+from ...records.sources.files.tree import Tree, has_image_extension
 from ...records.sources.options import SourceOptions
-from ...records.sources.table_rows import unlabelled_rows
+from ...records.sources.suggest.tables import unlabelled_rows
 from ...records.store import ownership, storage
 from ...records.targets.example import Blob, Scalar
-from .examples import FAULT, Example, examples_in, records_at
+from .examples import FAULT, Fields, examples_in, records_at
 from .model import Model
 from .tables import extension_of
 
@@ -44,7 +44,7 @@ class Query(NamedTuple):
     columns: dict[str, Scalar] | None = None
     suffix: str = ""
 
-    def read(self) -> Example:
+    def read(self) -> Fields:
         """The example, with a `FAULT` if its image cannot be read."""
         example = {**(self.columns or {}), "id": self.path, "image": b""}
         if isinstance(self.image, str):
@@ -72,7 +72,7 @@ class Job:
         """How many examples it has, if that is known."""
         return len(self.images) if isinstance(self.images, list) else self.images.records
 
-    def examples(self) -> Iterator[Example]:
+    def examples(self) -> Iterator[Fields]:
         """Reads its examples one by one."""
         if isinstance(self.images, list):
             return (entry.read() for entry in self.images)

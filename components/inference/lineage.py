@@ -9,7 +9,7 @@ from pathlib import Path
 from ...records.reading.discovery import list_shards
 from ...records.store import storage
 from ...records.store.manifest import Manifest
-from .examples import Example, examples_in
+from .examples import Fields, examples_in
 
 # ML Metadata itself is not in the base install. An event of type 3 is a step's input, and one of
 # type 4 its output.
@@ -45,7 +45,7 @@ def artifact_behind(model_uri: str, *outputs: str) -> Path | None:
     return next(filter(storage.exists, (run.joinpath(*f.parts[-4:]) for f in found.values())), None)
 
 
-def trained_on(model_uri: str) -> Iterator[Example] | None:
+def trained_on(model_uri: str) -> Iterator[Fields] | None:
     """The examples of the model's train split, or None if they cannot be found."""
     folder = artifact_behind(model_uri, "transform_graph", "examples")
     if folder is None or Manifest.find(folder) is None:

@@ -22,7 +22,7 @@ from ...records.store import ownership, storage
 from ...records.targets.classes import Classes
 from ..scoring import NOTHING, ClassMatch, Scorer
 from .asking import AT_ONCE, WORTH_OPTIMIZING, answers
-from .examples import Answer, Example, in_own_frame
+from .examples import Answer, Fields, in_own_frame
 from .inputs import Job, as_text, files_read, pictures_replaced, plan_jobs
 from .model import Model
 from .tables import EXTENSIONS, extension_of, in_tables, joined, table_file
@@ -130,7 +130,7 @@ class _Work:
         return in_tables(rows)
 
     def _row(
-        self, job: Job, scorer: Scorer | None, item: tuple[int, tuple[Example, Answer | str]]
+        self, job: Job, scorer: Scorer | None, item: tuple[int, tuple[Fields, Answer | str]]
     ) -> dict[str, Any]:
         index, (example, answer) = item
         path = as_text(example["id"])

@@ -17,7 +17,7 @@ from ...records.targets.drawing import THUMBNAIL_PIXELS, data_uri, thumbnail
 from ..scoring import NOTHING, ClassMatch, Scorer
 from ..scoring.intervals import interval
 from ..tasks import Task
-from .examples import Answer, Example, example_of, in_own_frame, with_decoded_mask
+from .examples import Answer, Fields, example_of, in_own_frame, with_decoded_mask
 from .model import task_answering
 
 _WORST_KEPT = 12
@@ -94,7 +94,7 @@ class Tally:
         self._groups: dict[int, Scorer] = {}
         self._worst: list[Case] = []
 
-    def add(self, example: bytes | Example, answer: Answer) -> dict[str, Any] | None:
+    def add(self, example: bytes | Fields, answer: Answer) -> dict[str, Any] | None:
         """Scores a record, serialized or not, given its row of each served output.
 
         Returns its row for a table, or None if the answer belongs to no task.
@@ -172,7 +172,7 @@ class Tally:
             scorer.merge(self._groups[group])
         return scorer
 
-    def _case(self, example: Example, predicted: dict[str, Any], row: dict[str, Any]) -> Case:
+    def _case(self, example: Fields, predicted: dict[str, Any], row: dict[str, Any]) -> Case:
         truth = {key: example.get(key, np.zeros(0, int)) for key in predicted}
         if "mask" in truth:
             step = -(-max(truth["mask"].shape) // THUMBNAIL_PIXELS)

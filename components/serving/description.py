@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import pydantic
 
 from ...records.errors import ShardsmithError
@@ -19,6 +21,7 @@ class ModelDescription(pydantic.BaseModel, frozen=True):
         classes: the names, in the order of their ids.
         ignore_id: the id of mask pixels that have no class, or None if there are no masks.
         untrained: the ids of the classes that its training data is known to lack.
+        plan: by which its training data was read, if that was a dataset's files.
         recipe: how the model preprocesses an image.
     """
 
@@ -26,6 +29,7 @@ class ModelDescription(pydantic.BaseModel, frozen=True):
     classes: tuple[str, ...]
     ignore_id: int | None
     untrained: tuple[int, ...] = ()
+    plan: dict[str, Any] = {}
     recipe: Recipe
 
     @classmethod

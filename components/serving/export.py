@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import keyword
 import os
 import re
@@ -92,6 +93,7 @@ def export_model(
         classes=preprocessing.classes,
         ignore_id=preprocessing.ignored_id,
         untrained=preprocessing.untrained,
+        plan=json.loads(preprocessing.plan),
         recipe=preprocessing.recipe,
     ).save(folder)
 

@@ -43,6 +43,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
         targets: the keys of every annotation that they hold.
         classes, ignore_id: as the records declare them, which they need not.
         untrained: the ids of the classes that the train split is known to lack.
+        plan: by which the records were read from their dataset, as JSON, which can be hashed.
     """
 
     version: int = _VERSION
@@ -54,6 +55,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
     classes: tuple[str, ...]
     ignore_id: int | None
     untrained: tuple[int, ...] = ()
+    plan: str = "{}"
 
     @classmethod
     def load(cls, transform_graph_uri: str) -> Preprocessing:
@@ -104,6 +106,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
             targets=tuple(k for t in targets for k in t.features(Classes.of(names)) if k in keys),
             classes=names,
             ignore_id=ignore_id,
+            plan=json.dumps(manifest.notes.get("plan", {}) if manifest else {}),
         )
 
     def save(self, transform_graph_uri: str) -> None:

@@ -28,7 +28,7 @@ from .added_steps import (
 from .refusals import check_pipeline
 from .resources import resources_by_step
 
-Target = Literal["kubeflow", "vertex"]
+Platform = Literal["kubeflow", "vertex"]
 
 _COMMAND = ["python", "-m", f"{__package__}.entrypoint"]
 _GPU_TYPES = {"kubeflow": "nvidia.com/gpu", "vertex": "NVIDIA_TESLA_T4"}
@@ -45,7 +45,7 @@ def compile_pipeline(
     output: str | os.PathLike[str],
     *,
     image: str,
-    target: Target = "kubeflow",
+    target: Platform = "kubeflow",
     cpu: Mapping[str, float | str] | None = None,
     memory: Mapping[str, str] | None = None,
     gpus: Mapping[str, int | str] | None = None,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -11,10 +12,13 @@ from ...components import require_tfx
 from ...records.errors import option
 from ...records.jobs.runner import Runner
 from ...records.sources.options import SourceOptions
+from ...records.sources.plan import starting_from
 from ...records.store import storage
+from ...records.store.manifest import Manifest
 from ..settings import Settings, part
 from .folder import demo_data_in, holding_folder
 
+_PLANS = ".shardsmith-plan.json"
 Listener = Callable[[str], None]
 
 
@@ -68,7 +72,7 @@ def run_in(folder: Path, settings: Settings, say: Listener, on_start: Listener) 
 
 def _checked(settings: Settings, folder: Path, say: Listener) -> Settings:
     """`settings` with the data's full path, once all that needs no conversion has been checked."""
-    from ...records.converting.reuse import Converted, find_input
+    from ...records.converting.reuse import Converted
     from ..preflight import check_task, prepared
 
     if settings.dataset:
@@ -78,12 +82,26 @@ def _checked(settings: Settings, folder: Path, say: Listener) -> Settings:
         say(f"No {option('data')} given: using generated street scenes.")
         data = demo_data_in(folder)
     data = storage.absolute(data)
-    source = find_input(data, SourceOptions(**part(settings, SourceOptions)))
+    options, source = _planned(data, SourceOptions(**part(settings, SourceOptions)), folder)
     for line in source.describe():
         say(line)
     check_task(source.task, settings, own_trainer=bool(settings.trainer))
+    changes = {name: getattr(options, name) for name in options.model_fields_set} | {"data": data}
     if isinstance(source, Converted):
         names = source.manifest.classes
     else:
         names = source.classes.names if source.classes else ()
-    return prepared(settings.model_copy(update={"data": data}), source.task, len(names) or None)
+    return prepared(settings.model_copy(update=changes), source.task, len(names) or None)
+
+
+def _planned(data: str, options: SourceOptions, folder: Path) -> tuple[SourceOptions, Any]:
+    """The data, read as the folder's last run of it was, and the options that read it so."""
+    from ...records.converting.reuse import Converted, find_input
+
+    path = str(folder / _PLANS)
+    plans = json.loads(storage.read_bytes(path)) if storage.exists(path) else {}
+    earlier = {} if Manifest.find(data) else plans.get(data, {})
+    options, source = starting_from(earlier, options, lambda each: find_input(data, each))
+    if not isinstance(source, Converted):
+        storage.write_bytes(path, json.dumps({data: source.plan.keywords()}).encode())
+    return options, source

@@ -12,7 +12,7 @@ from ..errors import ShardsmithError, option
 from ..images.choices import Fit
 from ..images.geometry import Geometry
 from ..jobs.runner import Runner
-from ..sources.discovery import Source
+from ..sources.dataset import Source
 from ..sources.options import SourceOptions
 from ..store import storage
 from ..store.framing import compression_name
@@ -20,8 +20,8 @@ from ..store.manifest import Manifest
 from ..store.shards import DEFAULT_SHARD_BYTES
 from .from_records import convert_records
 from .from_source import convert_source
-from .plan import Storing
-from .reuse import Converted, find_input
+from .reuse import Converted, find_input, find_plan
+from .sharding import Storing
 
 _MAX_RESIZED_PIXELS = 8192 * 8192
 
@@ -64,8 +64,24 @@ def convert(
     storing = checked_storing(resize, fit, compression, shard_bytes, overwrite)
     runner = Runner(beam_args, cluster=cluster)
     runner.check(source)
-    found = find_input(os.fspath(source), checked_options(source_options), strict=True)
+    found = find_input(os.fspath(source), checked_options(source_options), as_named=True)
     return write_records(found, os.fspath(output), storing, runner)
+
+
+def plan(source: storage.Uri, **source_options: Any) -> dict[str, Any]:
+    """How a dataset is read: the options with nothing left to guess.
+
+    Args:
+        source: As for `convert`.
+        **source_options: What is not to be guessed.
+
+    Returns:
+        Keywords for `convert` and `ImageExampleGen`.
+
+    Raises:
+        ShardsmithError: An option is wrong, or the dataset can be read in several ways or in none.
+    """
+    return find_plan(os.fspath(source), checked_options(source_options)).plan.keywords()
 
 
 def write_records(

@@ -26,9 +26,9 @@ from ..store.shards import STAGED, write_shards
 from ..store.transaction import Transaction
 from ..targets.classes import Classes
 from ..targets.registry import target_of, targets_in
-from .plan import Storing
 from .report import resize_note
 from .reuse import Converted
+from .sharding import Storing
 from .worker import resized_png, threads_for
 
 

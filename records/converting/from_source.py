@@ -10,9 +10,9 @@ from ..errors import ShardsmithError, option
 from ..jobs import collector
 from ..jobs.mapping import map_shards
 from ..jobs.runner import Runner
-from ..sources.discovery import Source
+from ..sources.classes import refuse_title
+from ..sources.dataset import Source
 from ..sources.faults import Fault, enforce_policy
-from ..sources.labelling import refuse_title
 from ..store import storage
 from ..store.manifest import Manifest
 from ..store.transaction import Transaction
@@ -21,15 +21,15 @@ from ..targets.classes import Classes
 from ..targets.mask_colors import palette_conflict
 from ..targets.mask_rules import MaskRules
 from ..targets.registry import TARGETS
-from .plan import Conversion, Storing, features_of, plan_shards
 from .report import report
+from .sharding import Conversion, Storing, features_of, plan_shards
 from .worker import ConversionTally, convert_shard
 
 
 @collector.only_new_objects()
 def convert_source(source: Source, output: str, storing: Storing, runner: Runner) -> Manifest:
     """After a kill, the same call goes on from the shards that were finished."""
-    options, resize = source.options, storing.resize
+    options, resize = source.plan, storing.resize
     version = importlib.metadata.version("shardsmith")
     key = repr((source.fingerprint(), resize, storing.compression, storing.shard_bytes, version))
     masks = MaskRules.of(

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..images.geometry import Geometry
-from ..sources.discovery import Source
+from ..sources.dataset import Source
 from ..sources.faults import Fault
 from ..store.manifest import CLASS_COUNTS, SKIPPED
 from ..targets.classes import Classes, first_names
 from ..targets.mask_colors import as_hex
 from ..targets.mask_rules import READINGS, MaskRules
-from .plan import Conversion
+from .sharding import Conversion
 from .worker import ConversionTally
 
 BOXES, DUPLICATES = "boxes.jsonl", "duplicates.jsonl"
@@ -46,7 +46,7 @@ def report(
         DUPLICATES: _duplicates(tallies),
     }
     read = sum(len(tally.digests) for tally in tallies.values())
-    found = len(source.examples) + len(source.faults) + len(source.left_out)
+    found = read + len(skipped)
     rules, kinds = conversion.rules.masks, sum((t.kinds for t in tallies.values()), Counter[str]())
     masks = _about_masks(rules, kinds, classes) if source.task == "segmentation" else []
     lines = _about_classes(classes, counts, masks) if source.task else []
@@ -65,6 +65,7 @@ def report(
     notes: dict[str, Any] = {
         "layout": source.layout,
         "task": source.task,
+        "plan": source.plan.keywords(),
         "span": source.span,
         "conclusions": lines,
         "found": found,
@@ -74,7 +75,7 @@ def report(
     }
     if source.class_map:
         notes["class_map"] = source.class_map
-    if source.options.mask_colors:
+    if source.plan.mask_colors:
         colors = rules.classes.colors.items()
         notes["mask_colors"] = {rules.classes.names[i]: list(color) for color, i in colors}
     notes |= resize_note(conversion.resize)

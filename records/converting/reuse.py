@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..errors import ShardsmithError, option
-from ..sources.discovery import Source, discover
+from ..sources.dataset import Source, discover, planned
 from ..sources.files.spans import find_spans
 from ..sources.options import SourceOptions
 from ..store import storage
@@ -41,10 +41,10 @@ class Converted:
         return hashlib.sha256(json.dumps(self.manifest.to_json()).encode()).hexdigest()
 
 
-def find_input(uri: str, options: SourceOptions, *, strict: bool = False) -> Source | Converted:
+def find_input(uri: str, options: SourceOptions, *, as_named: bool = False) -> Source | Converted:
     """The records at `uri`, or else the dataset there.
 
-    Records are for a pipeline, which wants a split called `eval`. With `strict` they keep their
+    Records are for a pipeline, which wants a split called `eval`. With `as_named` they keep their
     splits' names.
 
     Raises:
@@ -55,7 +55,9 @@ def find_input(uri: str, options: SourceOptions, *, strict: bool = False) -> Sou
     manifest = Manifest.find(spans[span]) if span in spans else None
     if manifest is None:
         return discover(uri, options)
-    names = {name: name for name in manifest.splits} if strict else tfx_split_names(manifest.splits)
+    names = (
+        {name: name for name in manifest.splits} if as_named else tfx_split_names(manifest.splits)
+    )
     found = Converted(spans[span], span, manifest, names)
     facts = {"span": span, "task": found.task, "ignore_id": manifest.ignore_id}
     for name, value in options.model_dump(exclude_defaults=True).items():
@@ -66,6 +68,16 @@ def find_input(uri: str, options: SourceOptions, *, strict: bool = False) -> Sou
                 "Leave it out, or give the dataset that they were made from."
             )
     return found
+
+
+def find_plan(uri: str, options: SourceOptions) -> Source:
+    """The dataset at `uri` with its plan, even if it has bad files. Raises for records."""
+    if Manifest.find(storage.absolute(uri)):
+        raise ShardsmithError(
+            f"{uri} holds records, which need no plan. The one that made them is in the notes of "
+            "their manifest."
+        )
+    return planned(uri, options)
 
 
 def tfx_split_names(names: Iterable[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -25,8 +25,9 @@ from ..store.manifest import Shard
 from ..store.shards import write_shard
 from ..targets.base import checked_image
 from ..targets.example import Example
+from ..targets.mask_shapes import BadObjectFile
 from .fetching import fetched
-from .plan import Conversion, runs_of
+from .sharding import Conversion, runs_of
 
 _BATCH_BYTES = 4 * MEBIBYTE
 
@@ -109,12 +110,22 @@ def _convert_batch(
     tally = ConversionTally()
     rows = []
     for example in fetched(examples):
-        try:
-            rows.append(_convert(example, conversion, tally))
-        except ShardsmithError as error:
-            tally.faults.append([example.id, str(error)])
+        rows += _rows_of(example, conversion, tally)
     batch = {name: [row[name] for row in rows] for name in conversion.features}
     return encode_batch(conversion.features, batch) if rows else [], tally
+
+
+def _rows_of(example: Example, conversion: Conversion, tally: ConversionTally) -> list[Any]:
+    """The example's record, or none and a fault. One bad file among its objects costs only that."""
+    try:
+        return [_convert(example, conversion, tally)]
+    except ShardsmithError as error:
+        if not isinstance(error, BadObjectFile) or len(example.shapes or ()) < 2:
+            tally.faults.append([example.id, str(error)])
+            return []
+        tally.faults.append([error.path, str(error)])
+        shapes = [shape for shape in example.shapes or () if shape.outline.path != error.path]
+    return _rows_of(replace(example, shapes=shapes), conversion, tally)
 
 
 def _convert(example: Example, conversion: Conversion, tally: ConversionTally) -> dict[str, Any]:

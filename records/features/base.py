@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from ..errors import ShardsmithError
 from ..lazy import tf
-from .stacks import Shape
+from .stacks import Dimensions
 from .stored import Stored
 from .wire import Column
 
@@ -42,7 +42,7 @@ class Feature(ABC):
 
     @property
     @abstractmethod
-    def form(self) -> tuple[str, Shape | None]:
+    def form(self) -> tuple[str, Dimensions | None]:
         """The dtype and shape of one value."""
 
     @property
@@ -80,7 +80,7 @@ def dtype_name(dtype: Any) -> str:
     return name
 
 
-def shape_tuple(shape: Any) -> Shape | None:
+def shape_tuple(shape: Any) -> Dimensions | None:
     if shape is None:
         return None
     if isinstance(shape, list | tuple) and all(

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import ShardsmithError
 from ..lazy import tf
 from .base import Feature, Parsed, dtype_name, shape_tuple
-from .stacks import MISSING, Parts, Shape, each_row, rows_of
+from .stacks import MISSING, Dimensions, Parts, each_row, rows_of
 from .stored import Stored
 from .tensors import Tensor
 from .wire import Column, offsets_of
@@ -55,10 +55,10 @@ def _transpose(rows: list[list[Any]], width: int) -> list[list[Any]]:
 
 class _Composite(Feature):
     dtype: Any
-    shape: Shape | None
+    shape: Dimensions | None
 
     @property
-    def form(self) -> tuple[str, Shape | None]:
+    def form(self) -> tuple[str, Dimensions | None]:
         return self.dtype, self.shape
 
     def _parts(self, name: str) -> dict[str, Tensor]:
@@ -94,7 +94,7 @@ class Ragged(_Composite):
     """
 
     dtype: Any
-    shape: Shape | None = (None, None)
+    shape: Dimensions | None = (None, None)
     _: KW_ONLY
     ragged_rank: Any = None
     row_splits_dtype: Any = "int64"
@@ -159,7 +159,7 @@ class Sparse(_Composite):
     """
 
     dtype: Any
-    shape: Shape | None = (None,)
+    shape: Dimensions | None = (None,)
 
     tag: ClassVar[str] = "sparse"
 

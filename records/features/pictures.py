@@ -15,7 +15,7 @@ from ..errors import ShardsmithError
 from ..images import arrays
 from ..lazy import tf
 from .base import Feature, Parsed, class_names, dtype_name, shape_tuple
-from .stacks import Shape, each_row, rows_of, to_array
+from .stacks import Dimensions, each_row, rows_of, to_array
 from .stored import Stored
 from .wire import Column
 
@@ -28,7 +28,7 @@ def is_image_file(data: bytes) -> bool:
     return _IMAGE_FILE.match(data) is not None
 
 
-def _checked(array: np.ndarray, shape: Shape) -> np.ndarray:
+def _checked(array: np.ndarray, shape: Dimensions) -> np.ndarray:
     sizes = zip(shape, array.shape, strict=False)
     if not array.size or array.ndim != len(shape) or any(a not in (None, b) for a, b in sizes):
         raise ValueError(f"shape {array.shape} is empty or does not fit {shape}")
@@ -61,7 +61,7 @@ class Image(_Picture):
 
     format: str | None = None
     _: KW_ONLY
-    shape: Shape | None = None
+    shape: Dimensions | None = None
     dtype: Any = "uint8"
 
     tag: ClassVar[str] = "image"
@@ -80,7 +80,7 @@ class Image(_Picture):
             )
 
     @property
-    def form(self) -> tuple[str, Shape]:
+    def form(self) -> tuple[str, Dimensions]:
         return self.dtype, self.shape or (None, None, 3)
 
     def decode(self, name: str, parsed: Parsed) -> tf.Tensor:
@@ -147,7 +147,7 @@ class Mask(_Picture):
     names: tuple[str, ...] = ()
     ignore_id: int | None = None
     _: KW_ONLY
-    shape: Shape = (None, None)
+    shape: Dimensions = (None, None)
 
     tag: ClassVar[str] = "mask"
 
@@ -156,7 +156,7 @@ class Mask(_Picture):
         self._set(ignore_id=None if self.ignore_id is None else int(self.ignore_id))
 
     @property
-    def form(self) -> tuple[str, Shape]:
+    def form(self) -> tuple[str, Dimensions]:
         return "int32", self.shape
 
     def decode(self, name: str, parsed: Parsed) -> tf.Tensor:

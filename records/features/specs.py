@@ -11,7 +11,7 @@ from ..errors import ShardsmithError
 from ..lazy import tf
 from .base import Feature, Parsed, shape_tuple
 from .composites import SparseArray, ragged_parts, split_rows
-from .stacks import Shape, Stack, each_row, numpy_dtype, rows_of, to_array, to_stack
+from .stacks import Dimensions, Stack, each_row, numpy_dtype, rows_of, to_array, to_stack
 from .stored import Stored
 from .tensors import Tensor, TensorView
 from .wire import Column, offsets_of
@@ -68,7 +68,7 @@ class FixedLen(TensorView):
     """A FixedLenFeature. It takes its values flat too, and any default stands in for None."""
 
     dtype: str
-    shape: Shape
+    shape: Dimensions
     default: tuple[Any, ...] | None  # flat, with bytes as Latin-1 text
 
     tag: ClassVar[str] = "fixed_len"
@@ -161,7 +161,7 @@ class Partitioned(Feature):
         self._set(partitions=tuple(map(tuple, self.partitions)))
 
     @property
-    def form(self) -> tuple[str, Shape]:
+    def form(self) -> tuple[str, Dimensions]:
         sizes = (None if kind in _FROM_LENGTHS else size for kind, size in self.partitions)
         return self.dtype, (None, *sizes)
 
@@ -223,7 +223,7 @@ class Steps(Feature):
     tag: ClassVar[str] = "steps"
 
     @property
-    def form(self) -> tuple[str, Shape]:
+    def form(self) -> tuple[str, Dimensions]:
         return self.dtype, (None, None)
 
     @property

@@ -15,7 +15,7 @@ import numpy as np
 from ..lazy import tf
 from .wire import RowError, offsets_of
 
-Shape = tuple[int | None, ...]
+Dimensions = tuple[int | None, ...]
 T = TypeVar("T")
 
 MISSING = "the value is missing; give one, or declare Tensor(..., optional=True)"
@@ -64,7 +64,7 @@ class Stack:
         """The row that holds `values[position]`."""
         return int(np.searchsorted(offsets_of(self.counts), position, "right")) - 1
 
-    def check_shape(self, shape: Shape | None) -> None:
+    def check_shape(self, shape: Dimensions | None) -> None:
         if shape is None:
             return
         wrong = self.ranks != len(shape)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..lazy import tf
 from .base import INTEGERS, RAW, Feature, Parsed, class_names, dtype_name, shape_tuple
-from .stacks import Shape, Stack, each_row, numpy_dtype, rows_of, to_array, to_stack
+from .stacks import Dimensions, Stack, each_row, numpy_dtype, rows_of, to_array, to_stack
 from .stored import Stored
 from .wire import Column, RowError, cut, offsets_of
 
@@ -27,7 +27,7 @@ class Tensor(Feature):
     """
 
     dtype: Any
-    shape: Shape | None = ()
+    shape: Dimensions | None = ()
     _: KW_ONLY
     optional: bool = False
 
@@ -37,7 +37,7 @@ class Tensor(Feature):
         self._set(dtype=dtype_name(self.dtype), shape=shape_tuple(self.shape))
 
     @property
-    def form(self) -> tuple[str, Shape | None]:
+    def form(self) -> tuple[str, Dimensions | None]:
         return self.dtype, self._read_shape
 
     @property
@@ -164,7 +164,7 @@ class Tensor(Feature):
         return "string" if self.dtype == "string" else "float32"
 
     @property
-    def _read_shape(self) -> Shape | None:
+    def _read_shape(self) -> Dimensions | None:
         return (None, *self.shape) if self.optional and self.shape is not None else self.shape
 
     @property
@@ -190,7 +190,7 @@ class TensorView(Feature):
     def _tensor(self) -> Tensor: ...
 
     @property
-    def form(self) -> tuple[str, Shape | None]:
+    def form(self) -> tuple[str, Dimensions | None]:
         return self._tensor.form
 
     @property
@@ -221,7 +221,7 @@ class Label(TensorView):
     """
 
     names: tuple[str, ...] = ()
-    shape: Shape | None = ()
+    shape: Dimensions | None = ()
 
     tag: ClassVar[str] = "label"
 

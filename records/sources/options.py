@@ -2,50 +2,79 @@
 
 import os
 import re
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationInfo,
+    field_validator,
+)
 
 from ..targets.classes import Reading
 from .catalogue import LAYOUTS
 
-Task = Literal["classification", "multilabel", "segmentation", "detection"]
-LAYOUT_OPTIONS = (
-    "images",
-    "masks",
-    "annotations",
-    "image_column",
-    "label_column",
-    "label_pattern",
-    "box_format",
-)
-"""The options that only some layouts can use. Each lists its own in `Layout.uses`."""
+TaskName = Literal["classification", "multilabel", "segmentation", "detection"]
+Role = Literal[
+    "flags", "present", "objects", "box", "outline", "runs", "size", "ignored", "angle", "unused"
+]
+
+
+def _as_texts(value: Any) -> Any:
+    values = value if isinstance(value, list | tuple) else [value]
+    return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in values]
+
+
+def _as_table(value: Any) -> Any:
+    """Flags give a table as `name=value`, once for each value."""
+    if not isinstance(value, list | tuple):
+        return value
+    pairs = [str(each).partition("=") for each in value]
+    return {name: [v for other, _, v in pairs if other == name] for name, _, _ in pairs}
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
+Globs = Annotated[Texts, PlainSerializer(lambda texts: texts[0] if len(texts) == 1 else [*texts])]
+BySplit = Annotated[dict[str, Globs], BeforeValidator(_as_table)]
+ByRole = Annotated[dict[Role, Globs], BeforeValidator(_as_table)]
+
+
+def _of_plans(description: str) -> Any:
+    """A key that `shardsmith plan` writes and people seldom type, so `--help` leaves it out."""
+    return Field(default=None, description=description, json_schema_extra={"hidden": True})
 
 
 class SourceOptions(BaseModel):
-    """Relative paths are looked for under the source, then in the working directory."""
+    """What is None is guessed. A relative path starts at the source or the working directory."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    task: Task | None = Field(
-        default=None, description="What to learn; needed when the annotations allow several tasks."
-    )
     layout: Literal[tuple(LAYOUTS)] | None = Field(  # type: ignore[valid-type]
         default=None, description="How the dataset is laid out; needed when two readings fit."
     )
-    images: str | None = Field(
-        default=None, description="The folder of images; may hold {split} and * wildcards."
+    task: TaskName | None = Field(
+        default=None, description="What to learn; needed when the annotations allow several tasks."
     )
-    masks: str | None = Field(
-        default=None, description="The folder of masks; may hold {split} and * wildcards."
+    reader: str | None = Field(
+        default=None, description="A dotted path to a function that reads a format of your own."
     )
-    annotations: str | None = Field(
+    images: Globs | None = Field(
+        default=None, description="The images: a folder, or a glob that may hold {split}."
+    )
+    masks: Globs | None = Field(
+        default=None, description="The masks: a folder, or a glob that may hold {split}."
+    )
+    annotations: Globs | None = Field(
         default=None,
-        description="The file or folder of annotations; may hold {split} and * wildcards.",
+        description="The annotations: a file, a folder, or a glob that may hold {split}.",
     )
     classes: str | None = Field(
         default=None, description="A file of class names, or a colour table for RGB masks."
     )
+    class_lists: Globs | None = _of_plans("Class lists that each hold for the folder they lie in.")
     class_map: str | None = Field(
         default=None,
         description="A file of old,new lines that rename or merge classes; an empty new drops one.",
@@ -56,22 +85,54 @@ class SourceOptions(BaseModel):
     mask_values: Reading | None = Field(
         default=None, description="What the values in mask files are; guessed unless given."
     )
-    mask_colors: tuple[str, ...] = Field(
-        default=(),
-        description="The masks' greys or colours, as #rrggbb, in the order of the ids.",
+    mask_colors: Texts = Field(
+        default=(), description="The masks' greys or colours, as #rrggbb, in the order of the ids."
     )
+    mask_classes: Texts | None = _of_plans(
+        "Each mask file shows one object. Its class is whichever of these names is in its path."
+    )
+    without_masks: Globs | None = _of_plans("Images that have no mask, being all background.")
     image_column: str | None = Field(
         default=None, description="The column of a table that holds the images."
     )
     label_column: str | None = Field(
-        default=None, description="The column of a table that holds the labels or masks."
+        default=None, description="The column of a table that holds the labels or masks; or none."
     )
+    column_names: Texts | None = _of_plans("The columns of a table that has no header.")
+    column_roles: ByRole | None = _of_plans(
+        "The columns of a table that hold boxes, flags or runs."
+    )
+    label_separator: str | None = _of_plans("What stands between the labels in a cell.")
+    run_order: Literal["down", "across"] | None = _of_plans("Which way run lengths count pixels.")
+    without_objects: Globs | None = _of_plans("Images that have no objects, unless a row has some.")
     label_pattern: str | None = Field(
         default=None,
         description="A regular expression whose first group finds the class in a file's name.",
     )
     box_format: Literal["xywh", "xyxy", "cxcywh"] | None = Field(
-        default=None, description="What a box's four numbers are, in a table that does not say."
+        default=None, description="What a box's four numbers are, in a table or from a reader."
+    )
+    coordinates: Literal["pixels", "fractions"] | None = _of_plans(
+        "What boxes and outlines are measured in, where the format's default is pixels."
+    )
+    yolo_line: Literal["plain", "keypoints", "tracked", "confidence-first"] | None = _of_plans(
+        "What a YOLO line has beside its box or polygon. A plain one may end in a confidence."
+    )
+    splits: BySplit | None = _of_plans("Each split's folders and annotation files.")
+    split_lists: Globs | None = _of_plans("Files that list the images of the splits.")
+    split_index: str | None = _of_plans("A file that numbers the images for the split lists.")
+    split_column: str | None = _of_plans("The column that gives each row's split.")
+    split_values: BySplit | None = _of_plans("What that column calls each split.")
+    eval_fraction: float = Field(
+        default=0.2,
+        ge=0,
+        lt=1,
+        description="The share cut from train when the source has no validation split.",
+    )
+    stratify: bool = Field(default=False, description="Cut the same share from every class.")
+    group: str | None = Field(
+        default=None,
+        description="Keep examples in one split: a column, a regular expression on ids, or none.",
     )
     check: Literal["decode", "headers"] = Field(
         default="decode", description="Decode every image, or only read its header (faster)."
@@ -85,19 +146,11 @@ class SourceOptions(BaseModel):
     bad_boxes: Literal["fix", "drop", "fail"] = Field(
         default="fix", description="What to do with reversed, empty and overhanging boxes."
     )
-    eval_fraction: float = Field(
-        default=0.2,
-        ge=0,
-        lt=1,
-        description="The share cut from train when the source has no validation split.",
-    )
-    stratify: bool = Field(default=False, description="Cut the same share from every class.")
-    group: str | None = Field(
-        default=None,
-        description="Keep examples in one split by a column, or by a regular expression on ids.",
-    )
     span: int | None = Field(
         default=None, ge=0, description="The span to read from a {SPAN} path (default: the latest)."
+    )
+    ignore: Texts | None = Field(
+        default=None, description="A glob of files that are no part of the dataset; repeatable."
     )
 
     @field_validator("*", mode="before")

@@ -80,6 +80,8 @@ class Example:
 
     A layout gives each label as an `Index` or a `Name`, and sets only what its task needs: `label`,
     `labels`, `mask` or `shapes`, or `boxes`. An empty list means "none here", and None "unknown".
+    `origin` is the path of the file that annotates it. As `split`, a layout gives only a word that
+    stands in that file; `sources.splits` decides the split.
     """
 
     id: str
@@ -93,6 +95,7 @@ class Example:
     frame: tuple[int, int] | None = None
     columns: dict[str, Scalar] | None = None
     fault: str | None = None
+    origin: str | None = None
 
     @property
     def is_annotated(self) -> bool:

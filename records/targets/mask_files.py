@@ -130,10 +130,16 @@ def _from_array(data: bytes, check: CheckSize) -> MaskIds:
         values = values.reshape(shape, order="F" if is_fortran else "C")
     except ValueError as error:
         raise ShardsmithError(f"is no whole array of numbers ({error}); save it again") from error
+    return mask_of_array(values, check)
+
+
+def mask_of_array(values: np.ndarray, check: CheckSize = lambda size: None) -> MaskIds:
+    """The mask that an array of ids is. Raises `ShardsmithError` for any other array."""
     ids = values if values.ndim == 2 else values.squeeze()
-    if ids.ndim != 2 or dtype.kind not in "biuf" or not ids.size:
+    if ids.ndim != 2 or values.dtype.kind not in "biuf" or not ids.size:
         raise ShardsmithError(
-            f"is {dtype} of shape {shape}; save one class id for each pixel, as [height, width]"
+            f"is {values.dtype} of shape {values.shape}; save one class id for each pixel, as "
+            "[height, width]"
         )
     check_size(*ids.shape)
     check((ids.shape[0], ids.shape[1]))

@@ -16,6 +16,14 @@ from .mask_files import CheckSize, MaskIds, read_mask
 _MAX_OUTLINE_PIXELS = 5_000_000
 
 
+class BadObjectFile(ShardsmithError):
+    """The file of one object, at `path`, cannot be drawn."""
+
+    def __init__(self, path: str, reason: object) -> None:
+        super().__init__(f"its mask {path} {reason}")
+        self.path = path
+
+
 def draw_mask(example: Example, size: tuple[int, int], fill: int, check: CheckSize) -> MaskIds:
     """Ignored regions get `fill`. Where objects overlap, the later one wins.
 
@@ -49,7 +57,7 @@ def _of_file(blob: Blob, check: CheckSize) -> np.ndarray:
     try:
         mask = read_mask(read_blob(blob), check)
     except ShardsmithError as error:
-        raise ShardsmithError(f"its mask {blob.path} {error}") from error
+        raise BadObjectFile(blob.path, error) from error
     if is_soft(mask):
         return mask.ids > max(mask.counts) // 2
     drawn = [v for v in mask.counts if (any(mask.colors[v]) if mask.form == "color" else v)]

@@ -7,7 +7,7 @@ from typing import Any
 from ..errors import ShardsmithError
 from ..features import Feature, Image, Mask
 from ..features.specs import to_feature
-from ..features.stacks import Shape
+from ..features.stacks import Dimensions
 from ..features.structure import describe
 
 # A batch is large enough to spread the cost of a call, and small enough to keep memory flat.
@@ -45,7 +45,7 @@ def check_declared(declared: Mapping[str, Feature], names: Iterable[str]) -> Non
         raise ShardsmithError(f"features= names {name!r}, but the fields are {fields}")
 
 
-def fitted(name: str, feature: Feature, dtype: str | None, shape: Shape | None) -> Feature:
+def fitted(name: str, feature: Feature, dtype: str | None, shape: Dimensions | None) -> Feature:
     """A declared image or mask with the shape of the pixels given for it, which it reads back."""
     if dtype == "string" or shape is None or len(shape) not in (2, 3):
         return feature

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from ..errors import ShardsmithError
 from ..features import Feature, Ragged, Tensor
-from ..features.stacks import Shape, as_array, rows_of
+from ..features.stacks import Dimensions, as_array, rows_of
 from ..features.structure import check_depth, describe, rebuild
 from .batches import BATCH_BYTES, BATCH_ROWS, Batches, check_declared, fitted, follow
 from .from_rows import rough_size, spread, template_of
@@ -146,7 +146,7 @@ def _of_lists(template: Any, columns: Mapping[Any, list[Any]], path: tuple[Any, 
 
 
 def _typed(
-    own: Callable[[], Feature], dtype: str, shape: Shape, name: str, declared: Feature | None
+    own: Callable[[], Feature], dtype: str, shape: Dimensions, name: str, declared: Feature | None
 ) -> Feature:
     if declared:
         return fitted(name, declared, dtype, shape)

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from ..errors import ShardsmithError
 from ..features import Feature, Image, Ragged, Sparse, Tensor
-from ..features.stacks import Shape, as_array
+from ..features.stacks import Dimensions, as_array
 from ..features.structure import check_depth
 from .batches import fitted
 
@@ -21,7 +21,7 @@ _SCALARS = {bool: "bool", float: "float64", complex: "complex128", str: "string"
 @dataclass(frozen=True)
 class _Form:
     dtype: str | None = None  # None until a value is seen
-    shape: Shape = ()
+    shape: Dimensions = ()
     open: bool = True  # only empty lists were seen, which may nest deeper than `shape`
     ragged: bool = False
     sparse: bool = False

@@ -8,6 +8,8 @@ from collections import Counter
 from ...errors import ShardsmithError
 from ...targets.classes import MAX_ID, Classes, Color
 from ..files.delimited import plain, read_rows, separator_of
+from ..files.file import MEBIBYTE, File
+from ..files.tree import Tree
 from .documents import from_document
 from .entries import GAP, Entry, color_of, spell_out_hex
 
@@ -18,6 +20,11 @@ _COLOR_COLUMNS = [("r", "g", "b"), ("red", "green", "blue"), ("rgb",), ("color",
 _COLOR_COLUMNS += [("hex",), ("colorrgb",), ("rgbvalues",)]
 _LINE = re.compile(rf"{GAP}*((?:-?\d+{GAP}+){{0,4}})(.*?)((?:{GAP}+-?\d+){{0,4}}){GAP}*")
 _MAX_LINE = 1000
+
+
+def read_class_list(tree: Tree, file: File) -> Classes:
+    """As `parse_class_list`, for a file of the source."""
+    return parse_class_list(tree.text(file, 4 * MEBIBYTE), file.path)
 
 
 def parse_class_list(text: str, path: str) -> Classes:

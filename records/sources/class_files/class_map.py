@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 import unicodedata
 
-from ...errors import ShardsmithError, option
-from ..files.delimited import Row, plain, read_rows
+from ...errors import ShardsmithError
+from ..files.delimited import Line, plain, read_rows
 from ..files.file import MEBIBYTE
-from ..files.listing import Tree
+from ..files.tree import Tree
 
 _NOUN = "(class|label|category)?(name|id)?"
 _OLD = re.compile(f"(old|from|source|original|before){_NOUN}")
@@ -22,9 +22,7 @@ def read_class_map(tree: Tree, path: str) -> dict[str, str | None]:
     Raises `ShardsmithError` unless `path` is one file whose lines are `old,new`, and which gives
     each old name one new one.
     """
-    (file, _), *others = tree.select(path, option("class_map"))
-    if others:
-        raise ShardsmithError(f"{option('class_map', path)} must be one file of lines old,new.")
+    file = tree.one(path, "class_map")
     return parse_class_map(tree.text(file, 4 * MEBIBYTE), file.path)
 
 
@@ -33,7 +31,7 @@ def parse_class_map(text: str, path: str) -> dict[str, str | None]:
     text = re.sub(r"(?:^|(?<=[\r\n]))#[^\r\n]*", "", unicodedata.normalize("NFC", text))
     rows = read_rows(text, path)
     if all(len(cells) == 1 for _, cells in rows):
-        rows = [Row(line, _pair(cells[0])) for line, cells in rows]
+        rows = [Line(line, _pair(cells[0])) for line, cells in rows]
     old, new, width, body = _columns(rows)
     renamed: dict[str, str | None] = {}
     for line, cells in body:
@@ -56,7 +54,7 @@ def _pair(line: str) -> list[str]:
     return _ARROW.split(line) if _ARROW.search(line) else line.split()
 
 
-def _columns(rows: list[Row]) -> tuple[int, int, int, list[Row]]:
+def _columns(rows: list[Line]) -> tuple[int, int, int, list[Line]]:
     """Where the old and the new names stand, how many columns there are, and the rows of names."""
     for index, (_, cells) in enumerate(rows[:10]):
         old = [i for i, cell in enumerate(cells) if _OLD.fullmatch(plain(cell))]

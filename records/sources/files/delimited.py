@@ -14,7 +14,7 @@ _HINT = re.compile(r'"?sep=(.)"?[\r\n]')
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 
 
-class Row(NamedTuple):
+class Line(NamedTuple):
     """The cells of a row, and the number of the line on which it ends."""
 
     line: int
@@ -35,7 +35,7 @@ def separator_of(text: str) -> str:
     return max(_SEPARATORS, key=agreement)
 
 
-def read_rows(text: str, path: str) -> list[Row]:
+def read_rows(text: str, path: str) -> list[Line]:
     """The rows that are neither blank nor `sep=` hints, with their cells stripped.
 
     Raises `ShardsmithError`, naming `path` and the line, on quotation marks that do not pair.
@@ -45,7 +45,7 @@ def read_rows(text: str, path: str) -> list[Row]:
     reader = csv.reader(lines, delimiter=separator_of(text), skipinitialspace=True, strict=True)
     if _HINT.match(text):
         next(reader)
-    rows = (Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+    rows = (Line(reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
     try:
         return [row for row in rows if any(row.cells)]
     except csv.Error as error:

@@ -16,14 +16,14 @@ _PART = re.compile(r"(?<=[^/])([-_. ]part[-_]?\d+|[-_.]\d{3})" + ENDING.pattern,
 _LONG_TAR_BYTES = 64 * MEBIBYTE
 
 
-class Listing(NamedTuple):
+class Unpacked(NamedTuple):
     """A source's files in name order, and the archives among them that could not be opened."""
 
     files: list[File]
     unopened: dict[File, ShardsmithError]
 
 
-def list_source(root: str, is_ignored: Callable[[str], bool] = lambda path: False) -> Listing:
+def list_source(root: str, is_ignored: Callable[[str], bool] = lambda path: False) -> Unpacked:
     """The visible files of a folder, an archive or one other file.
 
     Each archive whose path `is_ignored` does not match is read as a folder of its own name, or is
@@ -60,7 +60,7 @@ def list_source(root: str, is_ignored: Callable[[str], bool] = lambda path: Fals
                         f"{archive.path} and the rest of the source hold two different files as "
                         f"{file.path}. Rename or remove the archive."
                     )
-    return Listing(sorted(files.values()), unopened)
+    return Unpacked(sorted(files.values()), unopened)
 
 
 def _not_unpacked(archive: File, files: dict[str, File], unpacker: Unpacker) -> list[str] | None:

@@ -1,1 +1,1 @@
-"""All guessing. A guess may write a plan, and only a plan may read data."""
+"""All guessing. It returns plans with their reasons, and no reader imports it."""

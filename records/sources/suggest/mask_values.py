@@ -13,7 +13,7 @@ from ...targets.example import Example
 from ...targets.mask_colors import BLACK, WHITE, as_color, as_hex, distinct, palette_conflict
 from ...targets.mask_files import NOISE
 from ...targets.mask_rules import READINGS, names_fit
-from ..labelling import refuse_title
+from ..classes import refuse_title
 from ..options import SourceOptions
 from .mask_survey import Look, survey
 

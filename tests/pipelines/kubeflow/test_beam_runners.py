@@ -9,7 +9,7 @@ from tfx import v1 as tfx
 
 from shardsmith.components import ImageExampleGen, ImageTransform, Recipe
 from shardsmith.components.example_gen import image_example_gen
-from shardsmith.records.converting.plan import Storing
+from shardsmith.records.converting.sharding import Storing
 from shardsmith.records.jobs import mapping
 
 

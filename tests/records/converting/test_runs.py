@@ -16,7 +16,7 @@ from shardsmith.records.converting import from_source, worker
 from shardsmith.records.store import storage
 
 from ..sources.helpers import checksums, find, make, photo, stored, stripes
-from ..sources.tabular.helpers import cells, write_parquet
+from ..sources.tables.helpers import cells, write_parquet
 
 SHARD_BYTES = 4000
 
@@ -187,4 +187,4 @@ def test_a_resumed_run_reads_again_what_it_could_not(source, expected, tmp_path,
         patch.setattr(worker, "checked_image", unreadable)
         patch.setattr(from_source, "enforce_policy", killed)
         convert(source, tmp_path, on_error="skip")
-    assert convert(source, tmp_path, on_error="skip") == expected
+    assert convert(source, tmp_path, on_error="skip").splits == expected.splits

@@ -9,7 +9,7 @@ import PIL.Image
 
 from shardsmith import records
 from shardsmith.records.features.parsing import decode_record
-from shardsmith.records.sources.discovery import discover
+from shardsmith.records.sources.dataset import discover
 from shardsmith.records.sources.options import SourceOptions
 
 HEIGHT, WIDTH = 10, 20

@@ -1,19 +1,14 @@
 """The options `mask_values` and `mask_colors`, and how they are guessed."""
 
-import dataclasses
-
 import numpy as np
 import PIL.Image
 import PIL.ImageFilter
 import pytest
 
 from shardsmith.records import ShardsmithError
-from shardsmith.records.converting.from_source import convert_source
-from shardsmith.records.converting.plan import Storing
-from shardsmith.records.jobs.runner import Runner
 from shardsmith.records.sources.suggest import mask_survey
 
-from ..sources.helpers import converted, encoded, find, make, photo, stored, stripes, with_masks
+from ..sources.helpers import converted, encoded, find, make, photo, stripes, with_masks
 from .test_masks import BLACK, BLUE, GREEN, RED, TABLE, ids_in
 
 ROWS, COLUMNS = np.mgrid[:60, :80]
@@ -73,11 +68,11 @@ def test_a_mask_with_a_stray_grey_is_a_bad_file(root):
 
 def test_rare_classes_beside_an_ignored_white_stay_ids(root):
     with_masks(root, [stripes(0, n, 255, 255) for n in range(1, 40)])
-    assert find(root).options.mask_values == "ids"
+    assert find(root).plan.mask_values == "ids"
 
 
 def test_a_split_that_lacks_a_grey_keeps_its_ids(root):
-    plan = find(with_masks(root / "all", [stripes(0, 128, 255)])).options
+    plan = find(with_masks(root / "all", [stripes(0, 128, 255)])).plan
     keys = {"mask_values": plan.mask_values, "mask_colors": plan.mask_colors}
     assert keys == {"mask_values": "greys", "mask_colors": ("#000000", "#808080", "#ffffff")}
     assert ids_in(converted(with_masks(root / "part", [stripes(0, 255)]), **keys)[1]) == [[0, 2]]
@@ -121,7 +116,7 @@ def test_numbered_objects_are_asked_about_and_both_answers_work(root):
     ids=["trimaps", "nested", "things"],
 )
 def test_class_ids_are_not_taken_for_numbered_objects(root, masks):
-    assert find(with_masks(root, masks)).options.mask_values == "ids"
+    assert find(with_masks(root, masks)).plan.mask_values == "ids"
 
 
 def test_a_colour_for_each_object_is_asked_about(root):
@@ -137,11 +132,9 @@ def test_soft_edges_that_were_enlarged_are_two_classes(root):
     assert len(converted(root)[0].classes) == 2
 
 
-def test_numbered_objects_give_boxes(root, tmp_path):
+def test_numbered_objects_give_boxes(root):
     with_masks(root, [numbered(300, 7, dtype=np.uint16), numbered(), numbered(1, 255)])
-    source = dataclasses.replace(find(root, mask_values="instances"), task="detection")
-    manifest = convert_source(source, str(tmp_path / "out"), Storing(), Runner())
-    rows = stored(tmp_path / "out", manifest)
+    manifest, rows = converted(root, mask_values="instances", task="detection")
     first, second = [0.2, 0.05, 0.7, 0.15], [0.2, 0.25, 0.7, 0.35]
     assert manifest.classes == ("object",)
     for number, boxes in enumerate([[second, first], [], [first]]):
@@ -153,7 +146,7 @@ def test_numbered_objects_give_boxes(root, tmp_path):
 def test_a_class_file_that_fits_no_mask_is_dropped_unless_it_is_named(root, text):
     make(with_masks(root, [stripes(BLUE, (9, 99, 9), (99, 9, 9))]), {"classes.txt": text})
     assert converted(root)[0].classes == ("#0000c8", "#096309", "#630909")
-    colors = find(root).options.mask_colors
+    colors = find(root).plan.mask_colors
     assert converted(root, mask_colors=colors)[0].classes == colors
     with pytest.raises(ShardsmithError, match="mask_colors="):
         converted(root, classes="classes.txt")

@@ -2,7 +2,7 @@ import pytest
 
 from shardsmith.records import ShardsmithError
 from shardsmith.records.sources.class_files.class_map import parse_class_map, read_class_map
-from shardsmith.records.sources.files.listing import Tree
+from shardsmith.records.sources.files.tree import Tree
 
 from ..helpers import make
 

@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 from shardsmith.records import ShardsmithError
@@ -18,6 +20,7 @@ def test_nine_levels_of_aliases_are_refused(key):
 
 @pytest.mark.parametrize("text", ["a: [", "[" * 5000, "a: &a [*a]"], ids=lambda text: text[:9])
 def test_what_is_not_yaml(text):
+    gc.collect()  # or another test's finalizers may run at the limit of recursion
     with pytest.raises(ShardsmithError, match="not valid YAML"):
         load_yaml(text, "a.yaml")
 

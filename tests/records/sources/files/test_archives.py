@@ -10,7 +10,7 @@ import pytest
 from shardsmith.records import ShardsmithError
 from shardsmith.records.sources.files import archives, inflating
 from shardsmith.records.sources.files.file import File
-from shardsmith.records.sources.files.listing import Tree
+from shardsmith.records.sources.files.tree import Tree
 from shardsmith.records.store import storage
 
 from ..helpers import checksums, converted, encoded, find, labels_of, make, photo, stripes
@@ -109,6 +109,7 @@ def test_options_reach_into_archives(root):
 def test_a_compressed_tar_is_not_read_again_for_each_member(root, monkeypatch):
     for name, value in {"_CHUNK_BYTES": 4096, "_MAX_CHUNKS": 2, "_MAX_MARKS": 128}.items():
         monkeypatch.setattr(inflating, name, value)
+    monkeypatch.setattr(inflating, "_marked", set())  # without the streams of earlier tests
     draw = random.Random(0)
     files = {f"{n}.bin": draw.randbytes(draw.randrange(9000)) * 2 for n in range(200)}
     whole = packed("tar", files)

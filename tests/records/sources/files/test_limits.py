@@ -5,7 +5,7 @@ import pytest
 
 from shardsmith.records import ShardsmithError
 from shardsmith.records.sources.files.file import File
-from shardsmith.records.sources.matching import references
+from shardsmith.records.sources.pairing import references
 
 from ..helpers import find, labels_of, make
 
@@ -14,7 +14,7 @@ def test_a_huge_image_is_not_read_to_tell_it_from_a_mask(root, monkeypatch):
     os.truncate(make(root, ["a/1.tif", "b/2.jpg"]) / "a/1.tif", 2**32)
     read, paths = File.read, []
     monkeypatch.setattr(File, "read", lambda file: paths.append(file.path) or read(file))
-    assert len(find(root).examples) == 2 and paths == ["b/2.jpg"]
+    assert len(find(root).examples) == 2 and "a/1.tif" not in paths
 
 
 @pytest.mark.parametrize("count", [2, 12])

@@ -1,0 +1,263 @@
+"""From a path to a plan and the list of examples under it, without reading their pixels."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+from collections import Counter
+from dataclasses import dataclass
+
+from ..errors import ShardsmithError, option
+from ..jobs import collector
+from ..store import storage
+from ..targets.classes import Classes, first_names
+from ..targets.example import Blob, Example
+from .catalogue import LAYOUTS
+from .class_files.class_map import read_class_map
+from .classes import (
+    declared_classes,
+    name_labels,
+    number_labels,
+    number_shapes,
+    refuse_two_spellings,
+)
+from .coverage import coverage_remarks
+from .faults import Fault, enforce_policy, may_skip
+from .files.archives import is_archive
+from .files.globs import escaped
+from .files.spans import find_spans
+from .files.tree import Tree
+from .options import SourceOptions, TaskName
+from .plan import Plan, starting_from
+from .splits import cut_eval, settle_splits
+from .suggest.choosing import suggest
+from .suggest.groups import suggest_group
+from .suggest.mask_values import suggest_mask_values
+from .suggest.scene import Proposal
+
+
+@dataclass(frozen=True)
+class Source:
+    """A dataset as its plan reads it. Its labels are ids in `classes`, which only masks may lack.
+
+    Attributes:
+        reasons: Why the plan has some of its keys.
+        left_out: What is skipped under any policy, since nothing is wrong with it.
+        class_map: It has been applied to labels and boxes; masks get it as they are converted.
+        ids_seen: The ids in the masks of all spans, where classes have no names and need them.
+        brings_train: Whether the dataset itself calls some examples train.
+    """
+
+    uri: str
+    span: int
+    plan: Plan
+    reasons: dict[str, str]
+    examples: list[Example]
+    faults: list[Fault]
+    left_out: list[Fault]
+    classes: Classes | None
+    column_types: dict[str, type]
+    remarks: list[str]
+    annotation_files: list[Blob]
+    class_map: dict[str, str | None]
+    ids_seen: set[int]
+    brings_train: bool
+
+    @property
+    def task(self) -> TaskName | None:
+        return self.plan.task
+
+    @property
+    def layout(self) -> str:
+        """What messages call the plan's layout."""
+        return LAYOUTS[self.plan.layout].title
+
+    @property
+    def has_masks(self) -> bool:
+        return self.task == "segmentation" or self.plan.mask_values is not None
+
+    def describe(self) -> list[str]:
+        """Lines for the terminal."""
+        counts = Counter(example.split for example in self.examples)
+        order = sorted(counts, key=lambda split: (split != "train", split))
+        columns = ", ".join(f"{name} ({kind.__name__})" for name, kind in self.column_types.items())
+        return [
+            f"Layout: {self.layout}" + (f", for {self.task}" if self.task else ""),
+            "Splits: " + ", ".join(f"{split} {counts[split]:,}" for split in order),
+            *([f"Other features: {columns}"] if columns else []),
+            *(
+                why
+                for key, why in self.reasons.items()
+                if why and key not in ("layout", "mask_values")
+            ),
+            *self.remarks,
+            *([f"Ignored: {first_names(self.plan.ignore)}"] if self.plan.ignore else []),
+        ]
+
+    def fingerprint(self) -> str:
+        """Changes with the plan, and with the name, size or time of any file that it uses."""
+        digest = hashlib.sha256()
+        blobs = [blob for example in self.examples for blob in example.blobs]
+        plan, skipped = self.plan.model_dump_json(exclude={"ignore"}), self.faults + self.left_out
+        # What a user's reader yields may change with its code, while every file stays the same.
+        yielded = self.examples if self.plan.reader else []
+        for part in (self.uri, plan, self.classes, skipped, sorted(self.ids_seen), *yielded):
+            digest.update(ascii(part).encode())
+        for blob in blobs + self.annotation_files:
+            digest.update(ascii((blob.path, blob.size, blob.version)).encode())
+        return digest.hexdigest()
+
+
+def discover(uri: str, options: SourceOptions) -> Source:
+    """As `planned`, but stops at bad files that the options do not let it skip."""
+    source = planned(uri, options)
+    found = len(source.examples) + len(source.faults)
+    if not may_skip(source.faults, found, source.plan):
+        from .damage import find_damage  # loads TensorFlow, which a sound listing never needs
+
+        damage, unopened = find_damage(source.examples, source.task, source.classes, source.plan)
+        enforce_policy(source.faults + damage, found, source.plan, unopened)
+    return source
+
+
+@collector.paused()
+def planned(uri: str, options: SourceOptions) -> Source:
+    """Completes the options to a plan, and lists the dataset's examples by it.
+
+    Raises:
+        ShardsmithError: if no one plan fits, or the annotations as a whole cannot be read.
+    """
+    spans = find_spans(storage.absolute(uri))
+    span = max(spans) if options.span is None else options.span
+    if span not in spans:
+        raise ShardsmithError(f"{uri} has no span {span}; its spans are {sorted(spans)}.")
+    proposals = _read_spans(spans, span, options)
+    own = _with_group(proposals[span])
+    plan, tree, findings = own.plan, own.tree, own.findings
+    remarks, left_out = findings.remarks, _blank_test(findings.examples) if plan.task else []
+    unnamed = coverage_remarks(tree, findings.examples)
+    if left_out:
+        findings.examples = [each for each in findings.examples if each.split != "test"]
+        remarks.append(f"The test split ({len(left_out):,}) has no annotations, and is left out")
+    has_mask_files = any(example.mask for example in findings.examples)
+    if plan.stratify and (has_mask_files or plan.task is None):
+        raise ShardsmithError(
+            f"{option('stratify', True)} needs labels or objects. Leave it out, or use "
+            f"{option('group')}."
+        )
+    class_map = read_class_map(tree, plan.class_map) if plan.class_map else {}
+    if class_map and plan.task is None:
+        raise ShardsmithError(f"{option('class_map')} needs classes, and {uri} has no annotations.")
+
+    classes = declared_classes(tree, plan, findings) if plan.task else None
+    if plan.task and not has_mask_files:
+        classes = _numbered(proposals, span, classes, class_map)
+    spans_of_masks = [own] if classes and classes.by_id else proposals.values()
+    sound = [[e for e in each.findings.examples if not e.fault] for each in spans_of_masks]
+    guess = suggest_mask_values(sound, classes, class_map, Plan.of(plan, classes=options.classes))
+    own = own.with_keys({"mask_values": guess.reason}, **guess.keys)
+    if not guess.fits_classes:
+        classes, own = (
+            None,
+            own.with_keys(classes=None, ignore=[*(plan.ignore or ()), f"./{plan.classes}"]),
+        )
+
+    skipped = [Fault(each.id, "is in a test split without annotations") for each in left_out]
+    good = [example for example in findings.examples if example.fault is None]
+    if class_map:
+        skipped += [Fault(e.id, "has a class that is dropped") for e in good if not e.is_annotated]
+        good = [example for example in good if example.is_annotated]
+    brings_train = any(example.split == "train" for example in good)
+    cut_eval(good, set(classes.names if classes else ()), own.plan)
+    images = {image.path for image in tree.images}
+    return Source(
+        uri=spans[span],
+        span=span,
+        plan=own.plan,
+        reasons=own.reasons,
+        examples=good,
+        faults=[Fault(e.id, e.fault) for e in findings.examples if e.fault is not None],
+        left_out=skipped,
+        classes=classes,
+        column_types=findings.column_types,
+        remarks=remarks + unnamed,
+        annotation_files=[file for file in tree.files if file.path not in images],
+        class_map=class_map,
+        ids_seen=guess.ids_seen,
+        brings_train=brings_train,
+    )
+
+
+def _read(uri: str, options: SourceOptions) -> Proposal:
+    """Reads a folder, an archive, or an annotation file with the images that lie around it."""
+    if not storage.exists(uri):
+        raise ShardsmithError(f"{uri} does not exist. Give the folder that holds the dataset.")
+    if storage.is_file(uri) and not is_archive(uri):
+        uri, _, name = uri.rpartition("/")
+        options = options.model_copy(update={"annotations": (escaped(name),)})
+    proposal = suggest(Tree(uri, options), options)
+    findings = proposal.findings
+    findings.examples = settle_splits(proposal.tree, proposal.plan, findings.examples)
+    if not findings.examples:
+        title = LAYOUTS[proposal.plan.layout].title
+        raise ShardsmithError(f"{uri}: read as {title}, it holds no examples.")
+    return proposal
+
+
+def _read_spans(spans: dict[int, str], span: int, options: SourceOptions) -> dict[int, Proposal]:
+    """The wanted span and those whose classes it must agree with, oldest first.
+
+    Each starts from the plan of the oldest. One that cannot be read has no records to agree with.
+    A class list outside the source holds for every span, and spares reading the others.
+    """
+    found: dict[int, Proposal] = {}
+    has_own_list = options.classes and storage.is_file(options.classes)
+    earlier: dict[str, object] = {}
+    # The wanted span comes twice, since with one class it looks like a wrapped folder of images.
+    for number in [span] if has_own_list else [*sorted(spans), span]:
+        if number in found and (found[number].plan.task or not earlier):
+            continue
+        with contextlib.suppress(*[ShardsmithError] * (number != span)):
+            read = functools.partial(_read, spans[number])
+            found[number] = starting_from(earlier, options, read)[1]
+            earlier = earlier or (found[number].plan.keywords() if found[number].plan.task else {})
+    return {n: each for n, each in found.items() if each.plan.task == found[span].plan.task}
+
+
+def _blank_test(examples: list[Example]) -> list[Example]:
+    """The test split, if its answers are withheld and there are other splits."""
+    test = [example for example in examples if example.split == "test"]
+    is_answered = any(example.mask or example.each_label() for example in test)
+    return [] if is_answered or len(test) == len(examples) else test
+
+
+def _with_group(proposal: Proposal) -> Proposal:
+    plan, examples = proposal.plan, proposal.findings.examples
+    if plan.group or not plan.eval_fraction or any(each.split == "eval" for each in examples):
+        return proposal
+    found = suggest_group([e for e in examples if e.split in (None, "train") and not e.fault])
+    return proposal.with_keys({"group": found[1]}, group=found[0]) if found else proposal
+
+
+def _numbered(
+    proposals: dict[int, Proposal],
+    span: int,
+    declared: Classes | None,
+    class_map: dict[str, str | None],
+) -> Classes:
+    """Turns the span's labels into ids of a list that all spans share, and returns that list."""
+    lists = []
+    for number, (plan, tree, findings) in (
+        (n, (p.plan, p.tree, p.findings)) for n, p in proposals.items()
+    ):
+        with contextlib.suppress(*([] if number == span else [ShardsmithError])):
+            lists.append(name_labels(findings, declared_classes(tree, plan, findings)))
+    classes, own = functools.reduce(Classes.extended, lists), proposals[span]
+    if own.plan.task == "segmentation":
+        classes = number_shapes(own.findings.examples, classes)
+    else:
+        classes = number_labels(own.findings.examples, classes, class_map)
+    if declared is None:
+        refuse_two_spellings(classes.names)
+    return classes

@@ -1,0 +1,189 @@
+"""TFRecords of TensorFlow's Object Detection API, with their `label_map.pbtxt`."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import PIL.Image
+from google.protobuf.message import DecodeError
+
+from ...errors import ShardsmithError, option
+from ...store import framing
+from ...targets.classes import Classes, Index, Name
+from ...targets.example import UNIT_FRAME, Example
+from ..class_files.class_lists import read_class_list
+from ..files.file import File
+from ..files.parsers import parsing
+from ..files.tree import Tree, is_lfs_pointer, lfs_advice
+from ..pairing.references import selected
+from ..plan import Plan
+from .figures import Bounds, Figure
+from .markup import Findings, Markup
+
+# Some sets store codes such as /m/01g317, and keep the readable name in the label map.
+_CODE = re.compile(r"/[mg]/\w+|n\d{8}")
+_ORIENTATION_TAG = 0x0112
+
+
+class _Stated(NamedTuple):
+    """What a record says of an object's class. Either may be missing."""
+
+    number: int | None
+    text: str
+
+
+def read(tree: Tree, plan: Plan) -> Findings:
+    """The plan's `classes` is the label map. Without one, the records' own texts are the names."""
+    with_masks = plan.task == "segmentation"
+    files = selected(tree, plan, "annotations")
+    markups = [markup for file in files for markup in _markups(file, with_masks)]
+    findings = Findings.of(markups)
+    found = {figure.label for figure in findings.figures()} - {None}
+    if plan.classes:
+        listed = read_class_list(tree, tree.one(plan.classes, "classes"))
+        labels = _labels(found, listed)
+        if unknown := [label for label in labels.values() if label not in listed]:
+            raise ShardsmithError(
+                f"A record has the class {unknown[0][0]!r}, which {listed.origin} lacks. Add "
+                f"it, or name the records' own label map with {option('classes')}."
+            )
+        names = {each: listed.by_id[listed.id_of(label)] for each, label in labels.items()}
+        order = [name for _, name in sorted(listed.by_id.items())]
+    else:
+        in_order = sorted(found, key=lambda each: (each.number or 0, each.text))
+        names = {each: each.text or str(each.number) for each in in_order}
+        order = list(dict.fromkeys(names.values()))
+    for markup in (markup for markup in markups if markup.figures):
+        markup.figures = [
+            each._replace(label=each.label and Name(names[each.label]))
+            for each in markup.figures or ()
+        ]
+    findings.classes = Classes.of(order, "the records")
+    return findings
+
+
+def _labels(found: set[_Stated], classes: Classes) -> dict[_Stated, Index | Name]:
+    """A readable text counts for more than an id. Ids start at 1, and a plain list at 0."""
+    is_plain = 0 in classes.by_id and "background" not in classes.by_id[0].lower()
+    first = int(is_plain and all(each.number != 0 for each in found))
+
+    def label(number: int | None, text: str) -> Index | Name:
+        is_code = not text or text == str(number) or _CODE.fullmatch(text)
+        if number is None or Name(text) in classes or not is_code:
+            return Name(text)
+        return Index(number - first)
+
+    return {each: label(*each) for each in found}
+
+
+def _sniff(file: File) -> tuple[bool, str | None]:
+    return framing.sniff(file.read_range(0, 4096))
+
+
+def records_in(file: File) -> Iterator[tuple[int, bytes]]:
+    """Each record, after the position of its first byte in the unpacked file."""
+    if is_lfs_pointer(file):
+        raise ShardsmithError(lfs_advice(file))
+    compression = _sniff(file)[1]
+    if compression == "ZLIB":
+        raise ShardsmithError(f"{file.path} is packed with ZLIB. Write it plain or with GZIP.")
+    position = 0
+    with (
+        file.part(file.path, 0, sys.maxsize, gzipped=True) if compression else file
+    ).open() as stream:
+        for record in framing.unframe(stream, file.path):
+            yield position + framing.HEADER_BYTES, record
+            position += framing.OVERHEAD_BYTES + len(record)
+
+
+def _markups(file: File, with_masks: bool) -> Iterator[Markup]:
+    """Their images and masks are ranges of the file, so none stays in memory."""
+    is_gzipped, names = bool(_sniff(file)[1]), {""}
+    for number, (start, record) in enumerate(records_in(file)):
+        example = Example(f"{file.path}#{number}", frame=UNIT_FRAME, origin=file.path)
+        markup = Markup(example)
+        try:
+            with parsing(file):
+                fields = _fields(record)
+                path = _text([*fields["filename"], *fields["source_id"], b""][0])
+                if (name := re.split(r"[/\\]", path)[-1]) not in names:
+                    example.id = f"{file.path}/{name}"
+                    names.add(name)
+                masks = fields["object/mask"] if with_masks else ()
+                example.image, *outlines = (
+                    file.part(example.id, start + record.index(data), len(data), is_gzipped)
+                    for data in [fields["encoded"][0], *masks]
+                )
+                markup.figures = _figures(fields, outlines)
+        except ShardsmithError as error:
+            example.fault = str(error)
+        else:
+            markup.dropped += ["sets of masks"] * bool(fields["object/mask"] and not with_masks)
+            markup.dropped += ["sets of keypoints"] * bool(fields["object/keypoint/x"])
+        yield markup
+
+
+def _fields(record: bytes) -> dict[str, Any]:
+    """Each key's values, without the `image/` that starts it; none for a key that is absent."""
+    import tensorflow as tf  # here, since most sources are listed without it
+
+    fields: dict[str, Any] = defaultdict(list)
+    with contextlib.suppress(DecodeError):
+        for key, feature in tf.train.Example.FromString(record).features.feature.items():
+            if kind := feature.WhichOneof("kind"):
+                fields[key.removeprefix("image/")] = getattr(feature, kind).value
+    if not fields["encoded"]:
+        raise ValueError("a record is no tf.train.Example with image/encoded")
+    return fields
+
+
+def _text(value: object) -> str:
+    return value.decode(errors="replace").strip() if isinstance(value, bytes) else str(value)
+
+
+def _figures(fields: dict[str, Any], masks: list[File]) -> list[Figure]:
+    sides = [fields[f"object/bbox/{side}"] for side in ("xmin", "ymin", "xmax", "ymax")]
+    numbers, texts = fields["object/class/label"], [*map(_text, fields["object/class/text"])]
+    count = len(numbers) or len(texts)
+    if {*map(len, sides), len(texts) or count, len(masks) or count} != {count}:
+        raise ValueError("its boxes, classes and masks differ in number")
+    if any(value > 2 for side in sides for value in side):
+        raise ValueError("boxes must be fractions of the image, not pixels")
+    orientation = _orientation(fields) if count else 1
+    flags = [fields[f"object/{key}"] for key in ("difficult", "is_crowd", "group_of")]
+    drawn = []
+    for n, box in enumerate(zip(*sides, strict=True)):
+        label = _Stated(int(numbers[n]) if numbers else None, texts[n] if texts else "")
+        is_blank = bool(texts) and not any(label)
+        is_ignored = any(each[n] for each in flags if len(each) == count)
+        bounds, mask = _upright(box, orientation), masks[n] if masks else None
+        drawn.append(Figure(None if is_blank else label, bounds, mask, is_ignored))
+    return drawn
+
+
+def _orientation(fields: dict[str, Any]) -> int:
+    """The EXIF orientation that the boxes have yet to follow, for that API never turns an image."""
+    try:
+        image = PIL.Image.open(io.BytesIO(fields["encoded"][0]), formats=["JPEG"])
+        orientation = image.getexif().get(_ORIENTATION_TAG, 1)
+    except Exception:  # a bad image is reported when it is converted
+        return 1
+    is_turned = [*fields["height"], *fields["width"]] == [image.width, image.height]
+    return 1 if is_turned and image.width != image.height else orientation
+
+
+def _upright(bounds: Bounds, orientation: int) -> Bounds:
+    xmin, ymin, xmax, ymax = bounds
+    if orientation in (5, 6, 7, 8):
+        xmin, ymin, xmax, ymax = ymin, xmin, ymax, xmax
+    if orientation in (2, 3, 6, 7):
+        xmin, xmax = 1 - xmax, 1 - xmin
+    if orientation in (3, 4, 7, 8):
+        ymin, ymax = 1 - ymax, 1 - ymin
+    return xmin, ymin, xmax, ymax

@@ -1,1 +1,0 @@
-"""The annotations in a table, which the layouts for tables and for Parquet read alike."""

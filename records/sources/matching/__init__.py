@@ -1,1 +1,0 @@
-"""Which files belong together: images with their annotations, and examples with splits."""

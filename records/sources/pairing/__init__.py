@@ -1,0 +1,1 @@
+"""Which files belong together: by their names, or by a reference in an annotation."""

@@ -1,0 +1,140 @@
+"""Finds the file that an annotation means, when it gives a bare name or another machine's path."""
+
+from __future__ import annotations
+
+import functools
+import posixpath
+import re
+from collections import defaultdict
+
+from ...errors import ShardsmithError, option
+from ...targets.classes import folded
+from ...targets.example import Example
+from ..files.file import File
+from ..files.globs import beginnings, endings
+from ..files.tree import Tree
+from ..plan import Plan
+from ..splits import Splits
+
+_FOREIGN = re.compile(r"/|\.\./|[A-Za-z]:/|\w+://")
+
+
+def selected(tree: Tree, plan: Plan, key: str = "images") -> list[File]:
+    """The files that the plan's `images`, `masks` or `annotations` names.
+
+    A plan without `images` takes every image, and one without the others takes nothing.
+    """
+    globs = getattr(plan, key)
+    if globs is None:
+        return tree.images if key == "images" else []
+    found = tree.select(globs, tree.images if key == "images" else None, Splits(plan).names or "*")
+    others = {file.path for file in lists_of(tree, plan)} if key == "annotations" else ()
+    return [file for file in found if file.path not in others] if others else found
+
+
+def lists_of(tree: Tree, plan: Plan) -> list[File]:
+    """The files that the plan names for its classes and its splits."""
+    paths = [plan.classes, plan.class_map, plan.split_index]
+    return tree.select([*filter(None, paths), *(plan.class_lists or ()), *(plan.split_lists or ())])
+
+
+class ImageIndex:
+    """The images that a plan names, or with `key="masks"` its masks."""
+
+    def __init__(self, tree: Tree, plan: Plan, key: str = "images") -> None:
+        self._tree, self._key, self._may_leave = tree, key, getattr(plan, key) is None
+        self.splits, self.files = Splits(plan), selected(tree, plan, key)
+        self._by_path = {file.path: file for file in self.files}
+        self._matches = functools.lru_cache(maxsize=4096)(self._likeliest)
+        self._indexed = functools.cache(self._index)
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, list[File]]:
+        found = defaultdict(list)
+        for file in self.files:
+            for name in {file.name, file.stem}:
+                found[folded(name)].append(file)
+        return found
+
+    def has(self, reference: str) -> bool:
+        """Whether any file has this name or stem, in whichever folder."""
+        return folded(reference.replace("\\", "/").rpartition("/")[2]) in self._by_name
+
+    def find(self, reference: str, beside: File, word: str | None = None) -> File:
+        """The file that the annotation file `beside` means, where `word` names any split.
+
+        It is sought beside the annotation, under the root, and then by how its path ends. Raises
+        `ShardsmithError`, without the reference, if there is none or there are several.
+        """
+        reference = reference.replace("\\", "/")
+        tidy = reference if "://" in reference else posixpath.normpath(reference)
+        near = tidy if "://" in tidy else posixpath.normpath(posixpath.join(beside.folder, tidy))
+        if file := self._by_path.get(near) or self._by_path.get(tidy):
+            return file
+        if self._may_leave and _FOREIGN.match(near) and (file := self._tree.outside(near)):
+            return file
+        split = self.splits.of_word(word) if word else self.splits.of_file(beside.path)
+        matches = self._matches(tidy, beside.folder, split)
+        if len(matches) > 1:
+            raise ShardsmithError(
+                f"could be {matches[0].path} or {matches[1].path}; name its folder with "
+                f"{option(self._key)}"
+            )
+        if not matches:
+            raise ShardsmithError("is not among the images; add it, or remove its entry")
+        return matches[0]
+
+    def example(self, beside: File, *references: str, word: str | None = None) -> Example:
+        """The example for the first reference, or bare name, that finds an image; else a fault."""
+        names = [reference.replace("\\", "/").rpartition("/")[2] for reference in references]
+        split, errors = self.splits.of_word(word) if word else self.splits.of_file(beside.path), []
+        for reference in dict.fromkeys([*references, *names]):
+            try:
+                image = self.find(reference, beside, word)
+            except ShardsmithError as error:
+                errors.append(error)
+                continue
+            # A namesake in another split's folder is another picture.
+            own = self.splits.of_folder(image.folder)
+            if reference == references[0] or None in (split, own) or split == own:
+                return Example(image.path, image, word, origin=beside.path)
+        fault = f"is in {beside.path}, but {errors[0]}"
+        return Example(references[-1], None, word, origin=beside.path, fault=fault)
+
+    def _index(self, name: str) -> dict[tuple[str, str], list[File]]:
+        """A name's files by each start and end of their folders. Every video has a frame 1."""
+        found = defaultdict(list)
+        for file in self._by_name[name]:
+            for start in [*beginnings(file.folder), ""]:
+                for ending in {*endings(folded(file.folder)), ""}:
+                    found[start, ending].append(file)
+        return found
+
+    def _likeliest(self, reference: str, beside: str, split: str | None) -> list[File]:
+        folder, _, name = folded(reference).lstrip("/").rpartition("/")
+        matches = self._by_name.get(name, [])
+        if len(matches) > 1:  # those with the most of the reference's folders, nearest first
+            keys = ((s, e) for e in [*endings(folder), ""] for s in [*beginnings(beside), ""])
+            matches = next(filter(None, map(self._indexed(name).get, keys)), [])
+        if _FOREIGN.match(reference):  # exports gather such files, but never from two splits
+            own = self.splits.of_folder(posixpath.dirname(reference))
+            matches = [
+                f for f in matches if not own or self.splits.of_folder(f.folder) in (None, own)
+            ]
+        else:
+            matches = [file for file in matches if _ends_alike(file, folder, beside)]
+        for is_likelier in (
+            lambda file: self.splits.of_folder(file.folder) == split,
+            lambda file: file.name.startswith(reference.rpartition("/")[2]),
+            lambda file: self.splits.of_folder(file.folder) != "test",
+        ):
+            if len(matches) > 1:
+                matches = list(filter(is_likelier, matches)) or matches
+        return matches[:2]
+
+
+def _ends_alike(file: File, folder: str, beside: str) -> bool:
+    """One path must end in the whole of the other: `cats/1.jpg` is never `dogs/1.jpg`."""
+    own = folded(file.folder)
+    below = f"{own}/".removeprefix(f"{folded(beside)}/").rstrip("/")
+    return folder in ("", *endings(own)) or not {own, below}.isdisjoint(["", *endings(folder)])

@@ -1,0 +1,233 @@
+"""The one owner of which split an example is in.
+
+Its split comes from the first of these that names one: the plan's lists, a word in its annotation
+such as a table's cell, the path of its annotation file, and the path of its image. Then `eval` is
+cut from `train`, if there is none.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from ..errors import ShardsmithError, option
+from ..store.split_names import FOLDER_SPLITS
+from ..targets.classes import folded
+from ..targets.example import Example
+from .files.delimited import plain, read_rows
+from .files.file import File
+from .files.globs import composed, endings, regex_of
+from .files.tree import Tree
+from .plan import Plan
+
+
+class Splits:
+    """Tells the split of a path or a word, by the plan's `splits` and `split_values`."""
+
+    def __init__(self, plan: Plan) -> None:
+        entries = [(name, split) for split, names in (plan.splits or {}).items() for name in names]
+        self.names = tuple(name for name, _ in entries)
+        """What `{split}` stands for in the plan's globs."""
+        globs = (*(plan.images or ()), *(plan.masks or ()), *(plan.annotations or ()))
+        around = {part for glob in globs for part in glob.split("/") if "{split}" in part}
+        self._entries = [
+            (re.compile(f"(?<![^/]){regex_of(part.replace('{split}', name))}(?:/|$)"), split)
+            for part in sorted(around | {"{split}"})
+            for name, split in entries
+        ]
+        self._values = {v: split for split, each in (plan.split_values or {}).items() for v in each}
+        self.of_folder = functools.lru_cache(maxsize=4096)(self._of_folder)
+
+    def _of_folder(self, folder: str) -> str | None:
+        """The entry that matches the most folder names wins, and then the outermost."""
+        found = [(m, s) for regex, s in self._entries if (m := regex.search(composed(folder)))]
+        depths = [(-m[0].rstrip("/").count("/"), m.start(), split) for m, split in found]
+        return min(depths)[2] if found else None
+
+    def of_file(self, path: str) -> str | None:
+        """The split of an annotation file, whose name counts for more than its folders."""
+        for regex, split in self._entries:
+            found = "\\." in regex.pattern and regex.search(composed(path))
+            if found and not found[0].endswith("/"):
+                return split
+        return self.of_folder(path.rpartition("/")[0])
+
+    def of_word(self, word: str) -> str | None:
+        """The split that a cell names. A name that is no usual one is kept, if it can be a name."""
+        usual = FOLDER_SPLITS.get(re.sub(r"[\W\d_]", "", word.lower()))
+        own = word.lower() if re.fullmatch(r"[A-Za-z][\w-]{0,40}", word) else None
+        return self._values.get(word) or usual or own
+
+
+def settle_splits(tree: Tree, plan: Plan, examples: list[Example]) -> list[Example]:
+    """Gives each example any split that the dataset ships, and returns those that have a place.
+
+    Where there are lists, an example that none names has a place only in a split that has no
+    list. A listed image that is absent comes back as an example with a fault.
+    """
+    splits = Splits(plan)
+    of_file = functools.lru_cache(maxsize=256)(splits.of_file)
+    for example in examples:
+        if (word := example.split) is not None:
+            example.split = splits.of_word(word)
+            if example.split is None and not example.fault:
+                example.fault = f"has the split {word!r}; write train, val or test"
+        elif plan.splits:
+            example.split = example.origin and of_file(example.origin)
+            if not example.split and isinstance(example.image, File):
+                example.split = splits.of_folder(example.image.folder)
+    return _follow_lists(tree, plan, splits, examples) if plan.split_lists else examples
+
+
+def _follow_lists(tree: Tree, plan: Plan, splits: Splits, examples: list[Example]) -> list[Example]:
+    index, listed = ListedNames(examples), dict[int, str]()
+    absent: dict[str, Example] = {}
+    for file in tree.select(plan.split_lists or ()):
+        for line, word in list_entries(tree, file, plan):
+            split = (splits.of_file(file.path) if word is None else splits.of_word(word)) or "train"
+            if not (found := index.named_by(line)):
+                fault = f"is listed in {file.path}, but no single image has that name"
+                absent[line] = Example(line, None, split, fault=fault)
+            for example in found:
+                # A list such as `trainval.txt` gives train only what the others leave.
+                other = listed.get(id(example), "train")
+                if "train" not in (other, split) and other != split:
+                    example.fault = f"is listed for both {other} and {split}; remove one"
+                listed[id(example)] = split if other == "train" else other
+    unlisted = {example.split for example in examples} - {*listed.values()}
+    unlisted -= {None} if "train" in listed.values() else set()
+    kept = [each for each in examples if id(each) in listed or each.split in unlisted]
+    for example in kept:
+        example.split = listed.get(id(example), example.split)
+    return kept + list(absent.values())
+
+
+def list_entries(tree: Tree, file: File, plan: Plan) -> Iterator[tuple[str, str | None]]:
+    """Each line of a split list, with the word for its split if it has the `split_column`.
+
+    A table gives its row's cells, joined by tabs. In a text file the column is a number from 1.
+    """
+    text, column = tree.text(file), plan.split_column or ""
+    if file.extension in ("csv", "tsv"):
+        rows = [row.cells for row in read_rows(text, file.path)]
+        top = next((n for n, cells in enumerate(rows) if column and column in cells), None)
+        at = None if top is None else rows[top].index(column)
+        for cells in rows[(top or 0) + 1 :]:
+            yield "\t".join(cells), None if at is None else "".join(cells[at : at + 1])
+        return
+    names = {}
+    if plan.split_index:
+        lines = tree.text(tree.one(plan.split_index, "split_index")).splitlines()
+        names = {row[0]: row[-1] for line in lines if (row := line.strip().split(maxsplit=1))}
+    for line in map(str.strip, text.splitlines()):
+        if line and not line.startswith("#"):
+            fields = line.split()
+            word = "".join(fields[int(column) - 1 : int(column)]) if column.isdigit() else None
+            yield names.get(fields[0], line), word
+
+
+class ListedNames:
+    """Finds the examples that a line of a split list names."""
+
+    def __init__(self, examples: list[Example]) -> None:
+        self._by_ending: dict[str, list[Example]] = defaultdict(list)
+        self._by_folder: dict[str, list[Example]] = defaultdict(list)
+        for example in (each for each in examples if each.image is not None):
+            path = folded(example.id)
+            self._by_folder[posixpath.basename(posixpath.dirname(path))].append(example)
+            for ending in endings(posixpath.splitext(path)[0]):
+                self._by_ending[ending].append(example)
+
+    def named_by(self, line: str) -> list[Example]:
+        """A line is a stem or a path, perhaps among other fields, or the folder of a video."""
+        line = folded(line.replace("\\", "/"))
+        for name in (line, *(line.split("\t") if "\t" in line else line.split()[:1])):
+            for path in (name, posixpath.splitext(name)[0]):
+                found = next(filter(None, map(self._by_ending.get, endings(path))), [])
+                if len(found := [each for each in found if not each.fault] or found) == 1:
+                    return found
+        return self._by_folder.get(line, [])
+
+
+def stable_hash(text: str) -> int:
+    """Uniform over 64 bits, and the same on every machine."""
+    return int.from_bytes(hashlib.sha256(text.encode(errors="surrogateescape")).digest()[:8], "big")
+
+
+def cut_eval(examples: list[Example], class_names: set[str], plan: Plan) -> None:
+    """Cuts `eval` from `train` if there is none, by a key that relabelling leaves alone."""
+    group = None if plan.group == "none" else plan.group
+    for example in examples:
+        example.split = example.split or "train"
+    if any(example.split == "eval" for example in examples):
+        if group or plan.stratify:
+            given = option("group", group) if group else option("stratify", True)
+            raise ShardsmithError(
+                f"{given} has no effect, since the source has a validation split of its own. "
+                "Leave it out."
+            )
+        return
+    if not plan.eval_fraction:
+        return
+    train = [example for example in examples if example.split == "train"]
+    keys = group_keys(train, group) if group else _own_keys(train, class_names)
+    groups = defaultdict(list)
+    for example, key in zip(train, keys, strict=True):
+        groups[stable_hash(key) / 2**64].append(example)
+    if plan.stratify:
+        strata = defaultdict(list)
+        counts = Counter(label for example in train for label in example.labels or ())
+        for position in sorted(groups):
+            labels = Counter(str(_stratum(example, counts)) for example in groups[position])
+            strata[max(sorted(labels), key=labels.__getitem__)].append(position)
+        chosen = [p for each in strata.values() for p in _first_share(each, plan.eval_fraction)]
+    else:
+        chosen = [position for position in groups if position < plan.eval_fraction]
+        if len(chosen) in (0, len(groups)):  # too few for chance to fill both splits
+            chosen = _first_share(sorted(groups), plan.eval_fraction)
+    for position in chosen:
+        for example in groups[position]:
+            example.split = "eval"
+
+
+def group_keys(examples: list[Example], group: str) -> list[str]:
+    """Each example's group: its cell in the column `group`, or what that expression finds."""
+    columns = next((example.columns for example in examples if example.columns), {})
+    if column := next((name for name in columns if plain(name) == plain(group)), None):
+        cells = ((each.id, (each.columns or {}).get(column)) for each in examples)
+        return [own if cell is None else str(cell) for own, cell in cells]
+    try:
+        pattern = re.compile(group)
+    except re.error as error:
+        raise ShardsmithError(
+            f"{option('group', group)} is not a regular expression: {error}."
+        ) from error
+    matches = [pattern.search(example.id) for example in examples]
+    if None in matches:
+        raise ShardsmithError(
+            f"{option('group', group)} gives {examples[matches.index(None)].id} no group. Name a "
+            "column, or a regular expression that every id matches, such as '(patient[0-9]+)'."
+        )
+    return [str(match[min(pattern.groups, 1)]) for match in matches if match]
+
+
+def _first_share(positions: list[float], share: float) -> list[float]:
+    return positions[: min(max(round(len(positions) * share), 1), len(positions) - 1)]
+
+
+def _stratum(example: Example, counts: Counter[int]) -> object:
+    """The label, the rarest of several labels by `counts`, or the commonest object."""
+    if example.labels:
+        return min(example.labels, key=lambda label: (counts[label], label))
+    objects = Counter(each.label for each in example.boxes or example.shapes or [])
+    return objects.most_common(1)[0][0] if objects else example.label
+
+
+def _own_keys(examples: list[Example], class_names: set[str]) -> list[str]:
+    """Each id without its class folder, unless nothing else tells the examples apart."""
+    keys = ["/".join(p for p in each.id.split("/") if p not in class_names) for each in examples]
+    return keys if len(set(keys)) > 1 else [example.id for example in examples]

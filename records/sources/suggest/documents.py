@@ -1,0 +1,189 @@
+"""Proposes the formats whose annotation files name their images: COCO, and the tools' own."""
+
+from __future__ import annotations
+
+import heapq
+import re
+from collections import Counter
+
+from ...errors import ShardsmithError, option
+from ..files.file import File
+from ..files.globs import escaped
+from ..files.parsers import load_json, load_xml
+from ..pairing.stems import whole_stem
+from ..splits import Splits
+from .drawn import with_tasks
+from .patterns import file_globs, grouped
+from .scene import Proposal, Scene, spread
+from .split_folders import file_splits
+
+SIGNS = {
+    "coco": ("json", r'\A\s*\{.*?"(images|annotations|categories|licenses)"\s*:\s*\['),
+    "labelme": (
+        "json",
+        r'"(imageData|shape_type)"\s*:|"shapes"\s*:\s*\[\s*(\]|\{\s*"(label|points|line_color)")',
+    ),
+    "cvat": ("xml", r"<annotations[^<]*<(version|meta|image|track)[\s>]"),
+    "via": (
+        "json csv",
+        r'"(_via_settings|_via_img_metadata|shape_attributes|file_attributes|vid_list)"\s*:'
+        r"|region_shape_attributes",
+    ),
+    "label-studio": (
+        "json csv",
+        r'(?<!")"(from_name|was_cancelled|file_upload|annotation_id'
+        r'|(rectangle|polygon|ellipse|brush)labels)"\s*:|""original_width"":',
+    ),
+    "createml": ("json", r'\A\s*\[.*("coordinates"\s*:\s*\{|"annotations?"\s*:\s*\[\s*\])'),
+    "keras-yolo": ("txt", r"\.[A-Za-z]{3,4} (-?[\d.]{1,20},){4}\d+(?!\S)"),
+}
+"""Each layout's extensions, and what stands near the start of its files."""
+
+_BESIDE_INSTANCES = re.compile(r"keypoints|captions|panoptic|stuff|image_info|labels")
+
+
+def find(scene: Scene, layout: str) -> list[File]:
+    """The files with the layout's sign, and those beside them that cannot be parsed.
+
+    All files are looked at only if one of a sample, or of the largest, has the sign.
+    """
+    extensions, sign = SIGNS[layout][0].split(), re.compile(SIGNS[layout][1], re.DOTALL)
+    files, tree = scene.with_extension(*extensions), scene.tree
+
+    def is_signed(file: File) -> bool:
+        return bool(sign.search(tree.peek(file)))
+
+    if scene.options.annotations and scene.options.layout == layout:
+        return files
+    largest = heapq.nlargest(32, files, key=lambda file: file.size)
+    if not any(tree.for_each(is_signed, [*spread(files), *largest])):
+        is_named = scene.options.annotations and len(files) == 1  # its sign may come late
+        return files if layout == "coco" and is_named else []
+    signs = dict(zip(files, tree.for_each(is_signed, files), strict=True))
+    signed = [file for file in files if signs[file]]
+    near = {place for f in signed for place in ((f.folder, f.extension), (f.name, f.extension))}
+    others = (
+        f for f in files if not signs[f] and {(f.folder, f.extension), (f.name, f.extension)} & near
+    )
+    return sorted([*signed, *(file for file in others if _is_broken(scene, file, signed))])
+
+
+def propose(scene: Scene, files: list[File], layout: str) -> list[Proposal]:
+    """The tasks of the files that together are one dataset."""
+    entries = (
+        {}
+        if layout == "labelme"
+        else file_splits([f for f in files if whole_stem(f) not in scene.stems])
+    )
+
+    def attempt(chosen: list[File]) -> Proposal:
+        return scene.attempt(layout, scene.photos, chosen, entries=entries)
+
+    main = _main_files(files, entries) if layout == "coco" else files
+    proposal = attempt(main)
+    origins = {example.origin for example in proposal.findings.examples}
+    pictures = tuple(
+        f"{file.path.removesuffix('.json')}/" for file in files if "panoptic" in file.name
+    )
+    if not origins:
+        if any(image.path.startswith(pictures) for image in scene.images if pictures):
+            raise ShardsmithError(
+                f"{pictures[0]} holds COCO's panoptic pictures, whose colours number segments and "
+                f"not classes. Add the instances file, or name masks of ids with {option('masks')}."
+            )
+        return []
+    parts = one_dataset(scene, proposal, [file for file in main if file.path in origins])
+    proposal = proposal if parts == main else attempt(parts)
+    proposal.companions = files
+    proposal.restates = layout != "coco"
+    return with_tasks(proposal, offers_both=layout == "coco")
+
+
+def one_dataset(scene: Scene, proposal: Proposal, files: list[File]) -> list[File]:
+    """Those of the proposal's annotation files that are parts of one dataset.
+
+    A file is left over if none of its images is here, or if the files of the splits cover it.
+
+    Raises:
+        ShardsmithError: if two files describe the same images in different ways.
+    """
+    splits, by_path = Splits(proposal.plan), {file.path: file for file in files}
+    found = {
+        by_path[each[0].origin]: each
+        for each in grouped(proposal.findings.examples, lambda example: example.origin)
+        if each[0].origin in by_path
+    }
+    are_named = any(whole_stem(file) in scene.stems for file in files)
+    if all(len(each) == 1 for each in found.values()) and (are_named or len(files) > 4):
+        return files  # there is one for each image
+    found = {f: each for f, each in found.items() if any(e.image for e in each)} or found
+
+    def keys(file: File) -> set[tuple[str | None, str]]:
+        own = splits.of_file(file.path)
+        return {(each.split or own, each.id) for each in found[file] if each.image}
+
+    parts = [file for file in found if any(split for split, _ in keys(file))]
+    listed = {name: split for file in parts for split, name in keys(file)}
+    for file in [file for file in found if file not in parts] if parts else ():
+        covered = [name in listed for _, name in keys(file)]
+        if all(covered):
+            del found[file]
+        elif any(covered) or ("train" in listed.values() and not scene.options.annotations):
+            choice = " ".join(option("annotations", glob) for glob in file_globs(parts))
+            raise ShardsmithError(
+                f"{file.path} belongs to no split, unlike {parts[0].path}. Leave it out with "
+                f"{option('ignore', escaped(file.path))} or {choice}, or put a split in its name."
+            )
+    owners: dict[tuple[str | None, str], File] = {}
+    for file in list(found):
+        rivals = Counter(owners.setdefault(key, file) for key in keys(file))
+        other = next((other for other, _ in rivals.most_common() if other != file), None)
+        if other and _says_the_same(proposal, file, other):
+            del found[file]
+        elif other:
+            raise ShardsmithError(
+                f"{other.path} and {file.path} describe the same images. Choose with "
+                f"{option('annotations', escaped(other.path))} or "
+                f"{option('annotations', escaped(file.path))}, or {option('ignore')} one of them."
+            )
+    return sorted(found)
+
+
+def _says_the_same(proposal: Proposal, one: File, other: File) -> bool:
+    """Whether one is the other in another form, as a tool's project is its export."""
+    said = [
+        [
+            (m.example.id, m.figures, m.tags)
+            for m in proposal.findings.markups
+            if m.example.origin == f.path
+        ]
+        for f in (one, other)
+    ]
+    return bool(said[0]) and said[0] == said[1] and proposal.plan.layout != "coco"
+
+
+def _is_broken(scene: Scene, file: File, signed: list[File]) -> bool:
+    """Whether a file that is named like an annotation cannot be parsed."""
+    is_alike = file.name in {each.name for each in signed} or file_splits([file])
+    if file.extension not in ("json", "xml") or not (is_alike or whole_stem(file) in scene.stems):
+        return False
+    try:
+        (load_json if file.extension == "json" else load_xml)(scene.tree, file)
+    except ShardsmithError:
+        return True
+    return False
+
+
+def _main_files(files: list[File], entries: dict[str, str]) -> list[File]:
+    """Beside COCO's files of instances, another is read only for a split that they lack."""
+    splits = {entries.get(file.name) for file in files if "instances" in file.name}
+    return [
+        file
+        for file in files
+        if not splits
+        or "instances" in file.name
+        or (
+            entries.get(file.name) not in {None, *splits}
+            and not _BESIDE_INSTANCES.search(file.name)
+        )
+    ]

@@ -1,0 +1,162 @@
+"""Tells masks from photographs, by their names and by their looks."""
+
+from __future__ import annotations
+
+import functools
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import PIL.Image
+
+from ...errors import ShardsmithError
+from ..files.file import MEBIBYTE, File
+from .patterns import grouped
+from .words import means_images, means_masks, mentions_masks, without_split, words
+
+_MAX_BYTES, _MAX_PIXELS, _GLANCE = 64 * MEBIBYTE, 2**26, (128, 128)
+_MASK_COLORS, _FLAT_SHARE = 16, 0.9
+_SERIES = 8
+_NUMBERED = re.compile(r"[^\W_]*\d[^\W_]*")
+
+
+def find_masks(files: list[File]) -> list[File]:
+    """The files that their folder, their name or their looks mark as masks."""
+    arrays = [file for file in files if file.extension == "npy"]
+    if arrays and not look_like_masks(arrays):  # they hold depths or features
+        files = [file for file in files if file.extension != "npy"]
+    folders = {folder: folder.split("/") for folder in {file.folder for file in files}}
+    counts = Counter(file.folder for file in files)
+    # A folder around nearly everything is a wrapper, whatever it is called.
+    around: Counter[str] = Counter()
+    for folder, parts in folders.items():
+        around.update({"/".join(parts[: n + 1]): counts[folder] for n in range(len(parts))})
+    own = {
+        folder: [
+            p for n, p in enumerate(parts) if around["/".join(parts[: n + 1])] < 0.9 * len(files)
+        ]
+        for folder, parts in folders.items()
+    }
+    inner = {folder for folder, parts in own.items() if _holds_masks(parts)}
+    outer = {folder for folder, parts in own.items() if any(map(means_masks, parts))}  # masks/img/
+    for found in (
+        lambda: [file for file in files if file.folder in inner],
+        lambda: [file for file in files if file.folder in outer],
+        lambda: [f for f in files if mentions_masks(f.stem)] if _names_speak(files) else [],
+    ):
+        masks = found()
+        if 0 < len(masks) < len(files) and _are_masks(masks, files):
+            return masks
+    return _by_looks(files)
+
+
+def look_like_masks(files: Sequence[File]) -> bool:
+    """Whether, in most of a sample, a few colours cover nearly all of the picture."""
+    sample = [look for look in map(_look, files[:: len(files) // 5 + 1]) if look]
+    return sum(is_flat for is_flat, _ in sample) * 2 > len(sample)
+
+
+def glance(file: File) -> np.ndarray | None:
+    """The pixels that a mask of one thing on black covers, as bool `[128, 128]`; else None."""
+    if (image := _opened(file)) is None:
+        return None
+    image = image.resize(_GLANCE, PIL.Image.Resampling.NEAREST)
+    levels = np.asarray(image.convert("RGB") if len(image.getbands()) > 1 else image)
+    levels = levels.max(axis=2) if levels.ndim == 3 else levels
+    top = int(levels.max())
+    is_between = (levels > top // 8) & (levels < top - top // 8)
+    return None if is_between.mean() > 0.05 else levels > top // 2
+
+
+def _names_speak(files: list[File]) -> bool:
+    return any(mentions_masks(file.stem) for file in files[:100] + files[-100:])
+
+
+def _are_masks(masks: list[File], files: list[File]) -> bool:
+    """Photos in a folder called `target` are a class. Beside `images`, even damaged files count."""
+    if look_like_masks(masks):
+        return True
+    taken = {file.path for file in masks}
+    others = {file.folder for file in files if file.path not in taken}
+    is_plain = any(map(means_masks, masks[0].folders)) or mentions_masks(masks[0].stem)
+    is_beside = any(means_images(name) for folder in others for name in folder.split("/"))
+    stems = {file.stem for file in files if file.path not in taken}
+    is_named_after = masks[0].stem.rpartition("_")[0] in stems
+    return is_plain and (is_beside or is_named_after)
+
+
+def _by_looks(files: list[File]) -> list[File]:
+    """Series of flat pictures that are named after photos of their own size."""
+    first = {file.stem: file for file in reversed(files)}
+    last = {file.stem: file for file in files}
+
+    def namesakes(file: File) -> list[File]:
+        shorter = (file.stem[: cut.start()] for cut in re.finditer(r"[-_. ]", file.stem))
+        found = [first[file.stem], last[file.stem], *filter(None, map(first.get, shorter))]
+        return [other for other in found if other != file]
+
+    sample = files[:: len(files) // 500 + 1 | 1]  # an odd step, since series alternate
+    if sum(bool(namesakes(file)) for file in sample) * 4 < len(sample):
+        return []
+
+    def series(file: File) -> tuple[str, str, str]:
+        folder = without_split(_NUMBERED.sub("", file.folder.rpartition("/")[2]))
+        return folder, re.sub(r"^.*\d|^[^\W_]+", "", file.stem), file.extension
+
+    masks = []
+    for each in sorted(grouped(files, series), key=len, reverse=True)[:_SERIES]:
+        pairs = [(file, namesakes(file)) for file in each[:: len(each) // 3 + 1]]
+        if all(any(_is_mask_of(file, other) for other in others) for file, others in pairs):
+            masks += each
+    return sorted(masks)
+
+
+def _is_mask_of(mask: File, image: File) -> bool:
+    one, other = _look(mask), _look(image)
+    return bool(one and other and one[0] and not other[0] and one[1] == other[1])
+
+
+@functools.lru_cache(maxsize=128)
+def _look(file: File) -> tuple[bool, tuple[int, int]] | None:
+    """Whether a few colours cover nearly all of a picture, and its size."""
+    if (image := _opened(file)) is None:
+        return None
+    small = image.resize(_GLANCE, PIL.Image.Resampling.NEAREST) if image.width > 128 else image
+    pixels = np.asarray(small).reshape(small.width * small.height, -1)
+    if image.format == "JPEG":  # whose noise blurs the levels, and leaves only black and white
+        levels = pixels.max(axis=1)
+        return bool(((levels < 16) | (levels > 239)).mean() > _FLAT_SHARE), image.size
+    counts = np.sort(np.unique(pixels, axis=0, return_counts=True)[1])
+    is_flat = counts[-_MASK_COLORS:].sum() > _FLAT_SHARE * len(pixels)
+    # Numbered objects have many values, in runs.
+    has_runs = pixels.shape[1] == 1 and (pixels[1:] == pixels[:-1]).mean() > 0.75
+    return bool(is_flat or has_runs), image.size
+
+
+def _opened(file: File) -> PIL.Image.Image | None:
+    """None for a file that is too large for a glance, or bad, which converting it will report."""
+    try:
+        data = file.read() if file.size <= _MAX_BYTES else b""
+    except ShardsmithError:
+        return None
+    try:
+        if file.extension == "npy":
+            ids = np.load(io.BytesIO(data)).squeeze()
+            is_ids = ids.ndim == 2 and not (ids.astype(float) % 1).any()
+            return PIL.Image.fromarray(ids.astype(np.int32)) if is_ids else None
+        image = PIL.Image.open(io.BytesIO(data))
+        return image if image.width * image.height <= _MAX_PIXELS and image.load() else None
+    except Exception:  # decoders raise errors of every kind
+        return None
+
+
+def _holds_masks(parts: list[str]) -> bool:
+    """The innermost folder with a telling name decides: `seg_train/images` holds images."""
+    for part in reversed(parts):
+        if means_images(part):
+            return any(map(means_masks, parts)) and words(part) in [("rgb",), ("raw",)]
+        if mentions_masks(part):
+            return True
+    return False

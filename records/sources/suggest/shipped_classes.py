@@ -1,0 +1,79 @@
+"""Guesses which of a source's files is its class list."""
+
+from __future__ import annotations
+
+import re
+
+from ...errors import ShardsmithError, option
+from ...targets.classes import Classes, Name, folded
+from ..class_files.class_lists import read_class_list
+from ..class_files.yaml_files import has_key
+from ..classes import as_ids, labels_of
+from ..files.file import File
+from ..files.globs import escaped
+from .scene import Proposal, Scene
+
+_USUAL_FILE = re.compile(
+    r"_?(class(es|_?names|_?list|_dict\w*|_colou?rs|_map)|label(s|_?map|_colou?rs|_names)"
+    r"|colou?r(s|_?map|_table))\.(txt|csv|tsv)|.*\.(names|labels)"
+    r"|(id2label|classes|label\w*map)\.json",
+    re.IGNORECASE,
+)
+
+
+def with_class_list(scene: Scene, proposal: Proposal) -> Proposal:
+    """The proposal with the list that lies in the source under a usual name, if it needs one.
+
+    Names need no list, so beside labels that are names a file that is broken or lacks one of them
+    is left over. Beside ids it raises `ShardsmithError`, as do lists that differ.
+    """
+    plan, findings = proposal.plan, proposal.findings
+    if plan.classes or not plan.task or (findings.classes and not findings.classes.is_default):
+        return proposal
+    labels = labels_of(findings.examples)
+    are_named = not as_ids(labels, findings) and any(isinstance(label, Name) for label in labels)
+    lists: dict[File, Classes] = {}
+    for file in _candidates(scene, proposal, are_named):
+        try:
+            classes = read_class_list(scene.tree, file)
+            if are_named and (missing := [label[0] for label in labels if label not in classes]):
+                raise ShardsmithError(f"{file.path} lacks {min(map(str, missing))!r}.")
+            lists[file] = classes
+        except ShardsmithError as error:
+            if not are_named:
+                raise
+            findings.remarks.append(f"The labels are names, so a class list is ignored: {error}")
+    if not lists:
+        return proposal
+    first, *others = lists
+    for other in others:
+        if [*map(folded, lists[other].names)] != [*map(folded, lists[first].names)]:
+            raise ShardsmithError(
+                f"{first.path} and {other.path} list different classes. "
+                f"Choose one, as with {option('classes', first.path)}."
+            )
+    return proposal.with_keys(classes=escaped(max(lists, key=lambda f: len(lists[f].colors)).path))
+
+
+def _candidates(scene: Scene, proposal: Proposal, are_named: bool) -> list[File]:
+    """The files that name classes, or else those that only count them, as YOLO's `nc` does.
+
+    Those in the dataset's own folders, or above them, count for more than any elsewhere.
+    """
+    used, naming, counting = {file.path for file in proposal.tree.files}, [], []
+    kinds = ("txt", "csv", "tsv", "names", "labels", "yaml", "yml", "json")
+    for file in scene.with_extension(*kinds, among=scene.tree.files):
+        if file.extension in ("yaml", "yml"):
+            start = scene.tree.peek(file)
+            if has_key(start, "names"):
+                naming.append(file)
+            elif has_key(start, "nc") and not (are_named or has_key(start, "backbone")):
+                counting.append(file)  # with a backbone, it describes a model
+        elif _USUAL_FILE.fullmatch(file.name) and file.path not in used:
+            naming.append(file)
+    found = [file for file in naming or counting if not scene.is_predicted(file)]
+    origins = {
+        (each.origin or each.id).rpartition("/")[0] + "/" for each in proposal.findings.examples
+    }
+    near = [f for f in found if not f.folder or any(o.startswith(f"{f.folder}/") for o in origins)]
+    return near or found

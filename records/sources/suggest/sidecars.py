@@ -1,0 +1,68 @@
+"""Proposes the formats that have a file for each image, named after it: VOC, YOLO, KITTI, DOTA."""
+
+from __future__ import annotations
+
+import re
+
+from ..files.file import File
+from ..pairing.stems import partners, whole_stem
+from . import yolo
+from .drawn import with_tasks
+from .patterns import grouped
+from .scene import Proposal, Scene, spread
+from .series import series_of, with_their_images, without_copies
+
+SIGNS = {
+    "voc": ("xml", r".*?<annotation[\s>]"),
+    "yolo": ("txt", r"\s*\d+(\.0*)?([ \t]++[-+.\deE]++){4,}+[ \t]*([\r\n]|$)"),
+    "kitti": ("txt", r"\s*[^\W\d][^\r\n]{0,80}?([ \t]+-?\d[-+.\deE]*){14}"),
+    "dota": ("txt", r"\s*(imagesource:|(-?\d[-+.\deE]*[ \t]+){8}[^\W\d])"),
+}
+"""Each layout's extension, and how its files start."""
+
+_BESIDE_KITTI = re.compile(r"(^|/)(calib|planes|velodyne\w*|image_3|prev_[23])/")
+
+
+def find(scene: Scene, layout: str) -> list[File]:
+    """The files named after images in folders where some have the sign, and their like there."""
+    extension, sign = SIGNS[layout][0], re.compile(SIGNS[layout][1], re.DOTALL)
+    files = [file for file in scene.with_extension(extension) if not _is_beside(file, layout)]
+    named = [file for file in files if whole_stem(file) in scene.stems]
+
+    def is_signed(file: File) -> bool:
+        return bool(sign.match(scene.tree.peek(file)))
+
+    is_certain = scene.options.layout == layout
+    if not (is_certain or any(map(is_signed, spread([file for file in named if file.size])))):
+        return []
+    filled = ([file for file in each if file.size] for each in grouped(named, lambda f: f.folder))
+    others = {
+        each[0].folder for each in filled if each and not any(map(is_signed, spread(each, 4)))
+    }
+    folders = {file.folder for file in named}
+    folders, own = folders - others or folders, set(named)
+    return [file for file in files if file.folder in folders and (file in own or is_signed(file))]
+
+
+def propose(scene: Scene, files: list[File], layout: str) -> list[Proposal]:
+    """The tasks of each set of such files."""
+    images = [image for image in scene.photos if not _is_beside(image, layout)]
+    images = images if scene.options.images else without_copies(images)
+    owners = partners(images, files, scene.placed)
+    proposals = []
+    for series in series_of(owners, images):
+        photos, series = with_their_images(scene, series, owners, images)
+        proposal = (
+            yolo.attempt(scene, photos, series)
+            if layout == "yolo"
+            else scene.attempt(layout, photos, series)
+        )
+        proposal.restates = layout in ("kitti", "dota")
+        proposal.companions = [f for f in scene.tree.files if _is_beside(f, layout)]
+        proposals += with_tasks(proposal)
+    return proposals
+
+
+def _is_beside(file: File, layout: str) -> bool:
+    """KITTI ships other sensors' files under the same names."""
+    return layout == "kitti" and bool(_BESIDE_KITTI.search(file.path))

@@ -1,0 +1,117 @@
+"""What the names of folders and files usually mean."""
+
+import functools
+import re
+
+from ...store.split_names import FOLDER_SPLITS
+
+
+def word_set(text: str) -> frozenset[str]:
+    """The words of a text, which is shorter to write than a set."""
+    return frozenset(text.split())
+
+
+_IMAGE_WORDS = word_set(
+    "frame frames image images img imgs input inputs jpeg jpegimages jpg original originals photo "
+    "photos pictures raw rgb"
+)
+_MASK_WORDS = word_set(
+    "ann anno annos annot annotation annotations anns groundtruth gt gts label labelids labels "
+    "lbl manual mask masks matte mattes seg segm segmaps segmentation segmentations segs semantic "
+    "semseg stuffthingmaps target targets trimap trimaps truth"
+)
+_NOT_CLASS_IDS = word_set(
+    "boundaries boundary color colored colormaps colors colour coloured colours contours depth "
+    "edge edges instance instances object objects overlay overlays panoptic parts preview previews "
+    "superpixels thumbnails thumbs vis visualization visualizations viz"
+)
+_SURROUNDINGS = word_set(
+    "asset assets banner banners chart charts demo diagram diagrams doc docs documentation example "
+    "examples fig figs figure figures graphs log logo logos logs media notebook notebooks out "
+    "output outputs paper plot plots public readme report reports resources result results run "
+    "runs sample samples screenshot screenshots site src static templates uploads web website www"
+)
+_PREDICTIONS = re.compile(
+    r"(^|[\W_])(pred|preds|predict|predicted|predictions?|submissions?)([\W\d_]|$)"
+    r"|(^|/)runs/(detect|segment|pose|obb|classify|train|val)/",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_a-zA-Z]+")
+_GLUED = re.compile(r"(train|valid|val|test)(.+)")
+
+
+@functools.lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """In lower case: `gtFine_labelIds` is gt, fine, label, ids; `valannot` is val, annot."""
+    found: list[str] = []
+    for word in map(str.lower, _WORD.findall(name)):
+        glued = _GLUED.fullmatch(word)
+        is_two = glued and (glued[2] in _MASK_WORDS | _IMAGE_WORDS or glued[2] == "data")
+        found += glued.groups() if glued and is_two else [word]
+    return tuple(found)
+
+
+def split_named(name: str) -> str | None:
+    """The split, if the name says nothing else: `Train`, `val2017`."""
+    return FOLDER_SPLITS.get("".join(words(name)))
+
+
+@functools.lru_cache(maxsize=4096)
+def split_in(name: str) -> str | None:
+    """The one split that a name mentions: `seg_train`, `instances_val2017`."""
+    splits = {FOLDER_SPLITS[word] for word in words(name) if word in FOLDER_SPLITS}
+    return splits.pop() if len(splits) == 1 else None
+
+
+def without_split(name: str) -> str:
+    """The words of a name, but for those of splits."""
+    return " ".join(word for word in words(name) if word not in FOLDER_SPLITS)
+
+
+def mentions_images(name: str) -> bool:
+    """Whether any word of a name is a usual one for images."""
+    return not _IMAGE_WORDS.isdisjoint(words(name))
+
+
+def mentions_masks(name: str) -> bool:
+    """Whether any word of a name is a usual one for masks."""
+    return not _MASK_WORDS.isdisjoint(words(name))
+
+
+def means_images(name: str) -> bool:
+    """True of `images` and `train_images`, not of `cat_images`."""
+    rest = without_split(name).split()
+    return bool(rest) and _IMAGE_WORDS.issuperset(rest)
+
+
+def means_masks(name: str) -> bool:
+    """True of `masks` and `trainannot`, not of `with_mask`."""
+    rest = without_split(name).split()
+    return mentions_masks(name) and (_MASK_WORDS | {"ground", "class", "fine"}).issuperset(rest)
+
+
+def means_data(name: str) -> bool:
+    """True of `data` and `train_images`: names that say what a folder is, and are no class."""
+    roles = _IMAGE_WORDS | _MASK_WORDS | {"data", "dataset", "datasets", "set", "split", "list"}
+    return bool(words(name)) and roles.issuperset(without_split(name).split())
+
+
+def is_side_product(name: str) -> bool:
+    """Instance ids, previews and the like, which datasets ship beside their class masks."""
+    return not _NOT_CLASS_IDS.isdisjoint(words(name))
+
+
+def is_surrounding(name: str) -> bool:
+    """Whether a folder is named like a project's figures, results or web pages."""
+    rest = [word for word in words(name) if word not in _IMAGE_WORDS]
+    return bool(rest) and (_SURROUNDINGS.issuperset(rest) or is_prediction(name))
+
+
+def is_prediction(path: str) -> bool:
+    """Whether a path is named as a model's answers are."""
+    return bool(_PREDICTIONS.search(path))
+
+
+def mentions_labels(name: str) -> bool:
+    """Whether a name speaks of annotations of any kind: `imagelabels`, `train_gt`, `bboxes`."""
+    return mentions_masks(name) or bool(re.search(r"label|anno|box|landmark", name.lower()))

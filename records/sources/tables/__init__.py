@@ -1,0 +1,1 @@
+"""Parses tables and Parquet files, and applies a plan to their rows."""

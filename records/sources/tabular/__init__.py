@@ -1,1 +1,0 @@
-"""Tables: their rows, and the part that each column plays."""
