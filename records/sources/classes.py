@@ -1,7 +1,5 @@
 """Settles one class list for a source, and turns every label into an id in it."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import re

@@ -1,7 +1,5 @@
 """The rule of coverage: every file of a source is used by its plan, or matches `ignore`."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from ..targets.classes import first_names

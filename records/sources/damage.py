@@ -1,7 +1,5 @@
 """A short look into the files of a run that must fail anyway, so that one list names them all."""
 
-from __future__ import annotations
-
 import time
 
 from ..errors import ShardsmithError

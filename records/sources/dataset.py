@@ -1,7 +1,5 @@
 """From a path to a plan and the list of examples under it, without reading their pixels."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import hashlib

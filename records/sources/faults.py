@@ -1,7 +1,5 @@
 """Bad files, and whether a conversion may go on without them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ..errors import ShardsmithError, option

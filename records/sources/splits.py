@@ -5,8 +5,6 @@ such as a table's cell, the path of its annotation file, and the path of its ima
 cut from `train`, if there is none.
 """
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import posixpath

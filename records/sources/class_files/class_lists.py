@@ -1,7 +1,5 @@
 """Class lists and colour tables, in the forms that labelling tools and people write them."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 

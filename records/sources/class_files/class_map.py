@@ -1,7 +1,5 @@
 """The file that renames, merges and drops classes."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 

@@ -1,7 +1,5 @@
 """Class lists in JSON, in YAML, and in the Object Detection API's `label_map.pbtxt`."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any

@@ -1,7 +1,5 @@
 """One class as a file gives it, and the ways in which a colour is written."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The one way in which a dataset's YAML is loaded."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

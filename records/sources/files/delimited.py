@@ -1,7 +1,5 @@
 """Rows of a CSV or TSV file, whichever separator the spreadsheet chose."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Paths within a source, and the globs of a plan that match them."""
 
-from __future__ import annotations
-
 import functools
 import re
 import unicodedata

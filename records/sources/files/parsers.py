@@ -1,7 +1,5 @@
 """Loads annotation files in JSON and XML, within limits."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """`{SPAN}`, `{VERSION}` and `{YYYY}{MM}{DD}` in a source's path, with stock TFX's meanings."""
 
-from __future__ import annotations
-
 import datetime
 import glob
 import re

@@ -1,7 +1,5 @@
 """One module for each format. Its `read(tree, plan)` applies a plan, and guesses nothing."""
 
-from __future__ import annotations
-
 import importlib
 
 from ..catalogue import LAYOUTS

@@ -1,7 +1,5 @@
 """COCO's JSON: boxes, and outlines as polygons or RLE."""
 
-from __future__ import annotations
-
 import math
 from array import array
 from collections.abc import Iterator

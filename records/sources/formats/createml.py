@@ -1,7 +1,5 @@
 """Create ML's JSON: a list of images, each with boxes that are given by their centres."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """CVAT's XML, for images or for video."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import defaultdict

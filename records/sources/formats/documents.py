@@ -1,7 +1,5 @@
 """Annotation files that name the images which they describe, as labelling tools write them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 from ...errors import ShardsmithError

@@ -1,7 +1,5 @@
 """DOTA's oriented boxes, which Roboflow calls YOLOv5 OBB: four corners in pixels, then a class."""
 
-from __future__ import annotations
-
 from ...targets.classes import Name
 from ..files.tree import Tree
 from ..plan import Plan

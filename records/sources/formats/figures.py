@@ -1,7 +1,5 @@
 """Rectangles, ellipses, polygons and painted pixels, each with its bounding box and its outline."""
 
-from __future__ import annotations
-
 import math
 import operator
 from array import array

@@ -1,7 +1,5 @@
 """A folder for each class, or text lists that give each image a label."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 

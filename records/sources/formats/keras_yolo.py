@@ -1,7 +1,5 @@
 """The lists of keras-yolo3, which Roboflow calls YOLO v3 Keras and YOLO v4 PyTorch."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

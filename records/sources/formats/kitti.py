@@ -1,7 +1,5 @@
 """KITTI's labels: a text file for each image, with a class and 14 numbers a line."""
 
-from __future__ import annotations
-
 import re
 
 from ...targets.classes import Name

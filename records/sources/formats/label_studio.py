@@ -1,7 +1,5 @@
 """Label Studio's exports of image projects: JSON, JSON-MIN, and CSV with regions."""
 
-from __future__ import annotations
-
 import functools
 import json
 import math

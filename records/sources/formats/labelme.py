@@ -1,7 +1,5 @@
 """labelme: a JSON file for each image, with shapes, flags and perhaps the image itself."""
 
-from __future__ import annotations
-
 import base64
 import io
 import json

@@ -1,7 +1,5 @@
 """Images whose names hold their classes."""
 
-from __future__ import annotations
-
 import re
 
 from ...errors import option

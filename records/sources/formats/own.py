@@ -1,7 +1,5 @@
 """A format of the user's own: a function that yields a dict for each image."""
 
-from __future__ import annotations
-
 import hashlib
 import pkgutil
 import traceback

@@ -1,7 +1,5 @@
 """Images and masks, in folders of their own or side by side."""
 
-from __future__ import annotations
-
 from ..files.tree import Tree, is_image
 from ..pairing.object_masks import object_examples
 from ..pairing.references import selected

@@ -1,7 +1,5 @@
 """Annotation files, one an image, that are named after their image."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from ...errors import ShardsmithError

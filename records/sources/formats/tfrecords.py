@@ -1,7 +1,5 @@
 """TFRecords of TensorFlow's Object Detection API, with their `label_map.pbtxt`."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import re

@@ -1,7 +1,5 @@
 """The VGG Image Annotator: exports and projects of versions 1 to 3, in JSON or CSV."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Pascal VOC trees, and VOC's XML boxes wherever they lie."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from xml.etree.ElementTree import Element

@@ -1,7 +1,5 @@
 """WebDataset: tar files in which the members of one sample share a name up to the first dot."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from typing import Any

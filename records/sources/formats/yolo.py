@@ -1,7 +1,5 @@
 """YOLO: a text file for each image, with a line of `class x y width height` or a polygon."""
 
-from __future__ import annotations
-
 import functools
 
 from ...targets.classes import Classes, Index, Name, as_id

@@ -1,7 +1,5 @@
 """Masks that come as one black and white file for each object or class of an image."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Sequence

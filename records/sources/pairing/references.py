@@ -1,7 +1,5 @@
 """Finds the file that an annotation means, when it gives a bare name or another machine's path."""
 
-from __future__ import annotations
-
 import functools
 import posixpath
 import re

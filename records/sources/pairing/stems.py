@@ -1,7 +1,5 @@
 """Pairs images with the files, one an image, that are named after them."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections import defaultdict

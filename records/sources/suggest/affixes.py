@@ -1,7 +1,5 @@
 """Finds the constant beginnings and endings by which masks' names differ from their images'."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Tries every layout, takes the plan that accounts for most of the dataset, and completes it."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Proposes the formats that bring their own images: TFRecords, WebDataset and a user's reader."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import re

@@ -1,7 +1,5 @@
 """Proposes the formats whose annotation files name their images: COCO, and the tools' own."""
 
-from __future__ import annotations
-
 import heapq
 import re
 from collections import Counter

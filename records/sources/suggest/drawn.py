@@ -1,7 +1,5 @@
 """Guesses the task, the class field and the units of annotations that have been read as markups."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 

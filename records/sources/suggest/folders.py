@@ -1,7 +1,5 @@
 """Proposes labels from folders, from text lists or from file names; or no labels at all."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from itertools import pairwise

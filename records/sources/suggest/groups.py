@@ -1,7 +1,5 @@
 """Guesses which examples must stay in one split, so that our own cut does not leak."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Tells masks from photographs, by their names and by their looks."""
 
-from __future__ import annotations
-
 import functools
 import io
 import re

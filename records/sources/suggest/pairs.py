@@ -1,7 +1,5 @@
 """Proposes images with masks: one mask for each image, or one for each of its objects."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Writes a few globs for many files."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections import defaultdict

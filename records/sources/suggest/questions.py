@@ -1,7 +1,5 @@
 """What the guess says to the user: its questions, its refusals and its reasons."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Callable

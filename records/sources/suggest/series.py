@@ -1,7 +1,5 @@
 """Sorts files that are named after images into sets, each of which annotates an image once."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 

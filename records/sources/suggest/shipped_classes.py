@@ -1,7 +1,5 @@
 """Guesses which of a source's files is its class list."""
 
-from __future__ import annotations
-
 import re
 
 from ...errors import ShardsmithError, option

@@ -1,7 +1,5 @@
 """Proposes the formats that have a file for each image, named after it: VOC, YOLO, KITTI, DOTA."""
 
-from __future__ import annotations
-
 import re
 
 from ..files.file import File

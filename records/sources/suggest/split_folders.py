@@ -1,7 +1,5 @@
 """Guesses which folders and annotation files are splits, from their names."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable

@@ -1,7 +1,5 @@
 """Guesses what the numbers on YOLO's lines mean, and which splits and class lists they have."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import posixpath
