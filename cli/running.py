@@ -86,7 +86,7 @@ def _summarize(
         say(f"On the test split: {headline(summary['test_metrics'])}")
     skew = summary["skew"]
     if (gap := skew["max_abs_diff"]) is not None:
-        say(f"Training and serving differ by {gap} over {skew['examples']} examples")
+        say(f"Training and serving differ by {float(gap):.2} over {skew['examples']} examples")
     for note in summary["notes"]:
         say(note)
     for warning in summary["warnings"]:

@@ -173,7 +173,8 @@ def _compare(
     if not baseline.shared:
         verdict.reasons += drops
         return
-    scope = f"the {len(baseline.shared)} classes that it shares with the last pushed model"
+    shared = "class" if len(baseline.shared) == 1 else f"{len(baseline.shared):,} classes"
+    scope = f"the {shared} that it shares with the last pushed model"
     verdict.notes.append(f"The classes have changed, so the model was compared only on {scope}.")
     if drops:
         verdict.warn("worse_on_shared_classes", f"On {scope}, {' '.join(drops)}", stops=True)
