@@ -162,8 +162,9 @@ def cut_eval(examples: list[Example], class_names: set[str], plan: Plan) -> None
     for example in examples:
         example.split = example.split or "train"
     if any(example.split == "eval" for example in examples):
-        if group or plan.stratify:
-            given = option("group", group) if group else option("stratify", True)
+        cutting = plan.keywords() | {"group": group}
+        for name in filter(cutting.get, ("group", "stratify", "eval_fraction")):
+            given = option(name, cutting[name])
             raise ShardsmithError(
                 f"{given} has no effect, since the source has a validation split of its own. "
                 "Leave it out."

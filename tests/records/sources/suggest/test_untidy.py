@@ -131,7 +131,7 @@ def test_several_labels_are_stratified_by_the_rarest(root):
     assert Counter(len(example.labels) for example in held) == {1: 19, 2: 1}
 
 
-@pytest.mark.parametrize("options", [{"group": "(.)"}, {"stratify": True}])
+@pytest.mark.parametrize("options", [{"group": "(.)"}, {"stratify": True}, {"eval_fraction": 0.3}])
 def test_options_for_our_own_split_are_refused_where_the_source_has_one(root, options):
     assert "has no effect" in refusal(make(root, DATASETS["split folders"]), **options)
 
