@@ -9,6 +9,7 @@ import functools
 import hashlib
 import posixpath
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -21,6 +22,8 @@ from .files.file import File
 from .files.globs import composed, endings, regex_of
 from .files.tree import Tree
 from .plan import Plan
+
+_SPLIT_NAME = re.compile(r"[a-z][a-z0-9_-]{0,40}")
 
 
 class Splits:
@@ -37,7 +40,8 @@ class Splits:
             for part in sorted(around | {"{split}"})
             for name, split in entries
         ]
-        self._values = {v: split for split, each in (plan.split_values or {}).items() for v in each}
+        values = (plan.split_values or {}).items()
+        self._values = {composed(word): split for split, words in values for word in words}
         self.of_folder = functools.lru_cache(maxsize=4096)(self._of_folder)
 
     def _of_folder(self, folder: str) -> str | None:
@@ -54,11 +58,15 @@ class Splits:
                 return split
         return self.of_folder(path.rpartition("/")[0])
 
+    def of_known_word(self, word: str) -> str | None:
+        """The split of a word in `split_values`, or of a usual one such as `Val`."""
+        letters = re.sub(r"[\W\d_]", "", unicodedata.normalize("NFD", word.lower()))
+        return self._values.get(composed(word)) or FOLDER_SPLITS.get(letters)
+
     def of_word(self, word: str) -> str | None:
-        """The split that a cell names. A name that is no usual one is kept, if it can be a name."""
-        usual = FOLDER_SPLITS.get(re.sub(r"[\W\d_]", "", word.lower()))
-        own = word.lower() if re.fullmatch(r"[A-Za-z][\w-]{0,40}", word) else None
-        return self._values.get(word) or usual or own
+        """As `of_known_word`, or else a split of that name. TFX needs ASCII, so accents go."""
+        own = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word.lower()))
+        return self.of_known_word(word) or (own if _SPLIT_NAME.fullmatch(own) else None)
 
 
 def settle_splits(tree: Tree, plan: Plan, examples: list[Example]) -> list[Example]:
@@ -73,7 +81,8 @@ def settle_splits(tree: Tree, plan: Plan, examples: list[Example]) -> list[Examp
         if (word := example.split) is not None:
             example.split = splits.of_word(word)
             if example.split is None and not example.fault:
-                example.fault = f"has the split {word!r}; write train, val or test"
+                remedy = f"write train, val or test, or name it in {option('split_values')}"
+                example.fault = f"has the split {word!r}; {remedy}"
         elif plan.splits:
             example.split = example.origin and of_file(example.origin)
             if not example.split and isinstance(example.image, File):

@@ -52,6 +52,13 @@ def read_rows(text: str, path: str) -> list[Line]:
         ) from error
 
 
+def read_dicts(text: str, path: str) -> list[dict[str, str]]:
+    """The rows below the first, by the names in it. A row of another width raises `ValueError`."""
+    header, *rows = (row.cells for row in read_rows(text, path))
+    names = [name.lstrip("# ") for name in header]
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
 def plain(name: str) -> str:
     """A column's name without regard to case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())

@@ -7,9 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ...errors import ShardsmithError
+from ...errors import ShardsmithError, option
 from .archives import ENDING, Unpacker, is_archive, is_same, placed
 from .file import MEBIBYTE, File
+from .globs import escaped
 from .walking import list_files
 
 _PART = re.compile(r"(?<=[^/])([-_. ]part[-_]?\d+|[-_.]\d{3})" + ENDING.pattern, re.IGNORECASE)
@@ -48,7 +49,7 @@ def list_source(root: str, is_ignored: Callable[[str], bool] = lambda path: Fals
             if lacking:
                 raise ShardsmithError(
                     f"{archive.path} is partly unpacked: {lacking[0]} is missing ({len(lacking):,} "
-                    "in all). Unpack the rest, or remove the archive or the unpacked files."
+                    f"in all). Unpack the rest, or pass {_ignoring(archive)}."
                 )
         for archive, members in _in_folders(contents):
             del files[archive.path]
@@ -58,9 +59,13 @@ def list_source(root: str, is_ignored: Callable[[str], bool] = lambda path: Fals
                 elif not is_same(first, file):
                     raise ShardsmithError(
                         f"{archive.path} and the rest of the source hold two different files as "
-                        f"{file.path}. Rename or remove the archive."
+                        f"{file.path}. Rename it, or pass {_ignoring(archive)}."
                     )
     return Unpacked(sorted(files.values()), unopened)
+
+
+def _ignoring(archive: File) -> str:
+    return option("ignore", escaped(archive.path))
 
 
 def _not_unpacked(archive: File, files: dict[str, File], unpacker: Unpacker) -> list[str] | None:

@@ -1,5 +1,6 @@
 """The visible files under a path, on a disk or in a bucket."""
 
+import errno
 import os
 import stat
 from collections import Counter
@@ -31,10 +32,10 @@ def _list_local(
     try:
         status = os.stat(uri)
     except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            raise ShardsmithError(f"{uri} cannot be listed ({error.strerror}).") from error
         if os.path.islink(uri):  # listed, so that a link to a lost photo is reported
             yield File(path, uri, 0, "dangling")
-        elif not isinstance(error, FileNotFoundError | NotADirectoryError):
-            raise ShardsmithError(f"{uri} cannot be listed ({error.strerror}).") from error
         return
     if stat.S_ISREG(status.st_mode):
         # The change time catches an edit by a tool that puts the modification time back.

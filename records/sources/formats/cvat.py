@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -34,16 +34,16 @@ def read(tree: Tree, plan: Plan) -> Findings:
         for label in root.iterfind("meta//labels/label"):
             if label.find("parent") is None:  # else it is a joint of a skeleton
                 kinds[file, label.findtext("name", "").strip()].add(label.findtext("type") or "any")
-        images = [(image, list(image)) for image in root.iterfind("image")]
-        for image, elements in [*images, *_frames(root, file, index.files)]:
+        for image in [*root.iterfind("image"), *_frames(root, file, index.files)]:
             name, subset = image.attrib["name"], image.get("subset", "")
             references = [f"{subset}/{name}", name] if subset else [name]
-            word = None if subset in ("", "default") else subset
+            words = (subset, *re.split(r"[\W_]+", subset))
+            word = next(filter(index.splits.of_known_word, words), None)
             example = index.example(file, *references, word=word)
             example.frame = frame_of(image.get("height"), image.get("width"))
-            for element in elements:
+            for element in image:
                 kinds[file, element.attrib["label"].strip()].add(element.tag)
-            yield _markup(example, elements)
+            yield _markup(example, image)
 
     findings = read_documents(tree, plan, parse)
     uses: dict[str, set[str]] = defaultdict(set)
@@ -54,10 +54,11 @@ def read(tree: Tree, plan: Plan) -> Findings:
     return findings
 
 
-def _frames(
-    root: Element, file: File, images: list[File]
-) -> Iterable[tuple[Element, list[Element]]]:
-    """Each frame of a video as an `<image>`, with the elements of the tracks that it shows."""
+def _frames(root: Element, file: File, images: list[File]) -> Iterator[Element]:
+    """Each frame of the videos as an `<image>`, with the elements of the tracks that it shows.
+
+    In a project, the videos of a subset are numbered in one run, and share `images/<subset>/`.
+    """
     shown: dict[tuple[str, int], list[Element]] = defaultdict(list)
     for track in root.iterfind("track"):
         for element in track:
@@ -65,19 +66,24 @@ def _frames(
                 element.attrib = track.attrib | element.attrib
                 shown[track.get("subset", ""), int(element.attrib["frame"])].append(element)
     subsets, within = {subset for subset, _ in shown}, f"{file.folder}/".lstrip("/")
-    for image in images if len(subsets) == 1 else ():  # frames that show no track
+    for image in images:  # frames that show no track
         if image.path.startswith(within) and (match := _FRAME.fullmatch(image.stem)):
-            shown.setdefault((min(subsets), int(match[1])), [])
-    sizes = root.findall("meta//original_size")
-    size = {side.tag: side.text or "" for side in sizes[0]} if len(sizes) == 1 else {}
+            for subset in subsets & {"", *image.folders[-1:]}:
+                shown.setdefault((subset, int(match[1])), [])
+    sizes = {t.findtext("id"): t.find("original_size") for t in root.iterfind("meta//tasks/task")}
+    sizes[None] = None if sizes else root.find("meta//original_size")  # a lone task or job
     for (subset, number), elements in sorted(shown.items()):
-        yield Element("image", size, name=f"frame_{number:06}", subset=subset), elements
+        size = sizes.get(elements[0].get("task_id") if elements else None)
+        sides = {} if size is None else {side.tag: side.text or "" for side in size}
+        frame = Element("image", sides, name=f"frame_{number:06}", subset=subset)
+        frame.extend(elements)
+        yield frame
 
 
-def _markup(example: Example, elements: list[Element]) -> Markup:
+def _markup(example: Example, image: Element) -> Markup:
     markup = Markup(example)
     markup.figures = []
-    for element in sorted(elements, key=lambda each: int(each.get("z_order", 0))):
+    for element in sorted(image, key=lambda each: int(each.get("z_order", 0))):
         if element.tag in _AREAS:
             group = element.get("group_id", "0")
             figure = _figure(element, example.frame)

@@ -47,16 +47,18 @@ def line_parser(
     """
 
     def parse(file: File, markup: Markup) -> None:
-        markup.figures, seen = [], set[tuple[str, ...]]([()])
+        drawn: dict[Figure, Figure] = {}
         for number, line in enumerate(tree.text(file, MAX_SIDECAR_BYTES).splitlines(), 1):
+            if not line.strip() or line.startswith(header):
+                continue
             try:
-                if (fields := tuple(line.split())) not in seen and not line.startswith(header):
-                    markup.figures.append(figure_of([*fields], markup))
-                elif fields in seen and fields:
-                    markup.dropped.append("repeated lines")
+                figure = figure_of(line.split(), markup)
             except ValueError as error:
                 problem = f"{file.path}, line {number}: {str(error)[:200]}; correct it"
                 raise ShardsmithError(problem) from error
-            seen.add(fields)
+            key = figure._replace(outline=figure.outline and figure.outline[0].tobytes())
+            if drawn.setdefault(key, figure) is not figure:
+                markup.dropped.append("repeated lines")
+        markup.figures = [*drawn.values()]
 
     return parse

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..files.delimited import read_rows
+from ..files.delimited import read_dicts
 from ..files.file import File
 from ..files.parsers import load_json
 from ..files.tree import Tree
@@ -68,19 +68,14 @@ def _from_json(content: Any) -> tuple[Iterable[_Entry], _Options]:
         for declared in content.get("_via_attributes", {}).values():
             options |= {name: each.get("options", {}) for name, each in declared.items()}
         content = content["_via_img_metadata"]
-    return [
-        each for each in _values(content) if isinstance(each, dict) and "filename" in each
-    ], options
+    return [e for e in _values(content) if isinstance(e, dict) and "filename" in e], options
 
 
 def _from_csv(text: str, path: str) -> Iterable[_Entry]:
-    header, *rows = (row.cells for row in read_rows(text, path))
     entries: dict[str, _Entry] = {}
-    for cells in rows:
-        row = dict(zip((name.lstrip("# ") for name in header), cells, strict=True))
-        tags = json.loads(row.get("file_attributes") or "{}")
-        entry = {"filename": row["filename"], "file_attributes": tags, "regions": []}
-        entry = entries.setdefault(row["filename"], entry)
+    for row in read_dicts(text, path):
+        name, tags = row["filename"], json.loads(row.get("file_attributes") or "{}")
+        entry = entries.setdefault(name, {"filename": name, "file_attributes": tags, "regions": []})
         if shape := json.loads(row["region_shape_attributes"] or "{}"):
             values = json.loads(row["region_attributes"] or "{}")
             entry["regions"].append({"shape_attributes": shape, "region_attributes": values})
@@ -141,7 +136,5 @@ def _figure(label: Attributes, shape: dict[str, Any]) -> figures.Figure | None:
     points = list(zip(shape["all_points_x"], shape["all_points_y"], strict=True))
     figure = figures.polygon(label, points)
     # People outline objects with the polyline tool too, and then end near where they began.
-    is_closed = math.dist(points[0], points[-1]) * 2 < math.dist(
-        figure.bounds[:2], figure.bounds[2:]
-    )
-    return figure if kind == "polygon" or is_closed else None
+    diagonal = math.dist(figure.bounds[:2], figure.bounds[2:])
+    return figure if kind == "polygon" or math.dist(points[0], points[-1]) < diagonal / 2 else None

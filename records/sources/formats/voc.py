@@ -1,5 +1,6 @@
 """Pascal VOC trees, and VOC's XML boxes wherever they lie."""
 
+import math
 import posixpath
 import re
 from xml.etree.ElementTree import Element
@@ -64,7 +65,7 @@ def _is_set(element: Element, tag: str) -> bool:
 
 
 def _figure(element: Element) -> figures.Figure:
-    """A `bndbox`, the turned box of roLabelImg, or a polygon of Roboflow or MIT's LabelMe."""
+    """A `bndbox`, a turned box of CVAT or roLabelImg, or a polygon of Roboflow or LabelMe."""
 
     def numbers(parent: str, tags: str) -> list[float]:
         texts = [element.findtext(f"{parent}/{tag}") for tag in tags.split()]
@@ -85,4 +86,6 @@ def _figure(element: Element) -> figures.Figure:
         *centred, angle = numbers("robndbox", "cx cy w h angle")
         return figures.rectangle(label, figures.around(*centred), angle)
     xmin, ymin, xmax, ymax = numbers(box, "xmin ymin xmax ymax")
+    if degrees := float(element.findtext("attributes/attribute[name='rotation']/value") or 0):
+        return figures.rectangle(label, (xmin, ymin, xmax, ymax), math.radians(degrees))
     return figures.Figure(label, (xmin, ymin, xmax, ymax), outline)

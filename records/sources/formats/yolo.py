@@ -49,7 +49,7 @@ def _figure(fields: list[str], markup: Markup, form: str | None) -> Figure:
     if form == "keypoints" and len(numbers) > 5:
         markup.dropped.append("sets of keypoints")
         del numbers[4:]
-    elif form == "tracked" and len(numbers) > 4:
+    elif form == "tracked" and len(numbers) > 4 and numbers[-1] >= 1:  # a line may have none
         markup.dropped.append("track numbers")
         numbers.pop()
     if len(numbers) % 2 and len(numbers) > 4:

@@ -43,6 +43,7 @@ class ImageIndex:
         self._tree, self._key, self._may_leave = tree, key, getattr(plan, key) is None
         self.splits, self.files = Splits(plan), selected(tree, plan, key)
         self._by_path = {file.path: file for file in self.files}
+        self._folder_names = set(map(_last_name, {file.folder for file in self.files}))
         self._matches = functools.lru_cache(maxsize=4096)(self._likeliest)
         self._indexed = functools.cache(self._index)
 
@@ -56,7 +57,7 @@ class ImageIndex:
 
     def has(self, reference: str) -> bool:
         """Whether any file has this name or stem, in whichever folder."""
-        return folded(reference.replace("\\", "/").rpartition("/")[2]) in self._by_name
+        return _last_name(reference) in self._by_name
 
     def find(self, reference: str, beside: File, word: str | None = None) -> File:
         """The file that the annotation file `beside` means, where `word` names any split.
@@ -114,11 +115,8 @@ class ImageIndex:
         if len(matches) > 1:  # those with the most of the reference's folders, nearest first
             keys = ((s, e) for e in [*endings(folder), ""] for s in [*beginnings(beside), ""])
             matches = next(filter(None, map(self._indexed(name).get, keys)), [])
-        if _FOREIGN.match(reference):  # exports gather such files, but never from two splits
-            own = self.splits.of_folder(posixpath.dirname(reference))
-            matches = [
-                f for f in matches if not own or self.splits.of_folder(f.folder) in (None, own)
-            ]
+        if _FOREIGN.match(reference):
+            matches = [file for file in matches if self._may_have_moved(file, reference)]
         else:
             matches = [file for file in matches if _ends_alike(file, folder, beside)]
         for is_likelier in (
@@ -129,6 +127,17 @@ class ImageIndex:
             if len(matches) > 1:
                 matches = list(filter(is_likelier, matches)) or matches
         return matches[:2]
+
+    def _may_have_moved(self, file: File, reference: str) -> bool:
+        """Exports gather files, but not across splits, nor out of a folder that is still here."""
+        folder = posixpath.dirname(reference)
+        splits = {self.splits.of_folder(folder), self.splits.of_folder(file.folder)} - {None}
+        is_gone = _last_name(folder) not in self._folder_names
+        return len(splits) < 2 and (is_gone or _last_name(folder) == _last_name(file.folder))
+
+
+def _last_name(path: str) -> str:
+    return folded(path.replace("\\", "/").rpartition("/")[2])
 
 
 def _ends_alike(file: File, folder: str, beside: str) -> bool:

@@ -66,13 +66,14 @@ def line_form(lines: Iterable[str], has_pose: bool = False) -> str:
     for line in lines:
         with contextlib.suppress(ValueError):  # reported when the line is read
             rows += filter(None, [[float(field) for field in line.split()[1:]]])
+    numbers = [row[-1] for row in rows if len(row) > 4 and row[-1] >= 1 and not row[-1] % 1]
     fives, longer = [row for row in rows if len(row) == 5], [row for row in rows if len(row) > 5]
     if sum(_is_pose(row[:4], row[4:]) for row in longer) * 2 > len(longer) or (
         has_pose and len({*map(len, longer)}) == 1
     ):
         return "keypoints"
-    lasts = [row[-1] for row in fives + longer]
-    if not any(last % 1 for last in lasts) and max(lasts, default=0) > 1:
+    are_boxes = all(len(row) <= 6 and _fits(row[:4], _SLACK) for row in fives + longer)
+    if len(numbers) * 2 > len(fives + longer) and (max(numbers) > 1 or (longer and are_boxes)):
         return "tracked"
     overhanging = sum(not _fits(row[:4], _ROUNDING) for row in fives)
     is_first = overhanging * 4 > len(fives) and all(_fits(row[1:], _ROUNDING) for row in fives)
@@ -94,10 +95,10 @@ def _is_pose(box: list[float], rest: list[float]) -> bool:
     def is_inside(point: tuple[float, float]) -> bool:
         return abs(point[0] - x) <= 0.6 * width and abs(point[1] - y) <= 0.6 * height
 
-    for step in (n for n in (2, 3) if len(rest) % n == 0):
-        points = [
-            point for point in zip(rest[::step], rest[1::step], strict=True) if max(point) > 0
-        ]
+    rest = rest[:-1] if rest[-1] > 1 else rest  # a track number; a confidence may remain
+    for step in (n for n in (2, 3) if len(rest) % n == 0 or len(rest) > 3 * n):
+        pairs = zip(rest[: 1 - step : step], rest[1::step], strict=False)
+        points = [point for point in pairs if max(point) > 0]
         if points and all(map(is_inside, points)):
             # Were it a polygon, (x, y) would be on its rim, and (width, height) among its corners.
             left, top, right, bottom = bounds_of(points)

@@ -96,6 +96,7 @@ class TableReader:
         texts = (c for key in sides[1:] and sides for c in self._table.cells(key))
         mark = thousands_mark((c for c in texts if isinstance(c, str)), self.file.path)
         firsts: dict[tuple[str | None, str], tuple[Markup, str]] = {}
+        folders: dict[str, str] = {}
         for own, place, cells in self.examples():
             key = own.split, own.image.path if own.image else own.id
             markup, first = firsts.setdefault(key, (Markup(own), place))
@@ -105,6 +106,9 @@ class TableReader:
                 if example is not own and not joins:
                     remedy = f"keep one row an image, or pass {option('task', 'multilabel')}"
                     raise ShardsmithError(f"is also on {first.rpartition(', ')[2]}; {remedy}")
+                folder = text_of(cells.get(self._image)).replace("\\", "/").rpartition("/")[0]
+                if folder and (other := folders.setdefault(key[1], folder)) != folder:
+                    raise ShardsmithError(f"stands for files of {other} and {folder}; add both")
                 varying.update(k for k in columns if str(columns[k]) != str((own.columns or {})[k]))
                 for column in needed if task else ():
                     _required(column in self._table.columns or None, column)

@@ -145,3 +145,18 @@ def test_records_inside_the_source_do_not_change_it(root):
     before = find(root).fingerprint()
     records.convert(root, root / "records", on_error="skip")
     assert find(root).fingerprint() == before
+
+
+def test_a_split_with_an_accent_has_one_name_and_other_scripts_need_a_plan(root):
+    def splits(words, **options):
+        rows = "\n".join(f"{n}.jpg,{'ab'[n % 2]},{word}" for n, word in enumerate(words))
+        make(make(root, [f"{n}.jpg" for n in range(4)]), {"a.csv": f"image,label,split\n{rows}"})
+        return [example.split for example in find(root, split_column="split", **options).examples]
+
+    words = ["train", "e\u0301valuation", "réserve", "re\u0301serve"]
+    assert splits(words) == ["train", "eval", "reserve", "reserve"]
+    assert splits(words, split_values={"test": "réserve"})[2:] == ["test", "test"]
+    with pytest.raises(ShardsmithError, match="name it in split_values"):
+        splits(["train", "train", "val", "测试"])
+    values = {"train": "训练", "test": "测试"}
+    assert splits(["训练", "训练", "训练", "测试"], split_values=values) == ["train"] * 3 + ["test"]

@@ -4,7 +4,9 @@ import pytest
 
 from shardsmith.records import ShardsmithError
 from shardsmith.records.sources.files import inflating, unpacking
+from shardsmith.records.sources.files.tree import Tree
 from shardsmith.records.sources.files.unpacking import list_source
+from shardsmith.records.sources.options import SourceOptions
 
 from ..helpers import make
 from .test_archives import KINDS, packed
@@ -134,3 +136,21 @@ def test_the_marks_of_all_streams_share_one_limit(root, monkeypatch):
     make(root, {f"{name}.tgz": packed("tar.gz", files) for name in "abc"})
     assert contents(root) == under("a/", files) | under("b/", files) | under("c/", files)
     assert 20 < sum(len(each._marks) for each in inflating._marked) <= 40
+
+
+@pytest.mark.parametrize("loose", [{"set/a/0.jpg": b"photo 0"}, {"set/a/0.jpg": b"another"}])
+def test_an_archive_that_disagrees_with_loose_files_can_be_ignored(root, loose):
+    make(root, {"set.zip": packed("zip", FILES), **loose})
+    with pytest.raises(ShardsmithError, match=r"ignore='set\.zip'"):
+        list_source(str(root))
+    assert [file.path for file in Tree(str(root), SourceOptions(ignore="set.zip")).files] == [
+        *loose
+    ]
+
+
+def test_a_link_that_cannot_be_followed_is_not_called_dangling(root):
+    (make(root, ["1.jpg"]) / "lost.jpg").symlink_to("gone.jpg")
+    assert [file.version for file in list_source(str(root)).files][1] == "dangling"
+    (root / "more").symlink_to("x" * 300)
+    with pytest.raises(ShardsmithError, match="more cannot be listed"):
+        list_source(str(root))

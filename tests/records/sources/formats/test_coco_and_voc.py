@@ -1,5 +1,6 @@
 """What COCO and VOC files may hold beyond plain boxes."""
 
+import json
 import math
 
 import numpy as np
@@ -90,3 +91,44 @@ def test_outlines_in_voc_files(root, shape):
     text = f"<annotation><object><name>dog</name>{shape}</object></annotation>"
     assert boxes_of(find(make(root, {"1.jpg": None, "1.xml": text}))) == {"1.jpg": [DOG]}
     assert len(find(root, task="segmentation").examples[0].shapes) == 1
+
+
+def test_cvat_keeps_the_angle_of_a_box_among_its_attributes(root):
+    pairs = {"occluded": "False", "rotation": "90.0"}.items()
+    extra = "".join(f"<attribute><name>{k}</name><value>{v}</value></attribute>" for k, v in pairs)
+    voc = xml(("dog", 6, 4, 14, 6)).replace(
+        "</object>", f"<attributes>{extra}</attributes></object>"
+    )
+    turned = coco(["1.jpg"], {"bbox": [6, 4, 8, 2], "attributes": {"rotation": 90.0}})
+    for name, content in {"1.xml": voc, "a.json": turned}.items():
+        source = find(make(root / name, {"1.jpg": None, name: content}))
+        assert boxes_of(source) == {"1.jpg": [("dog", 9, 1, 11, 9)]}
+
+
+def test_a_mask_brushed_in_cvat_is_no_crowd(root):
+    runs = {"size": [10, 20], "counts": [21, *[4, 6] * 7, 4, 105]}
+    crowd = BOX | {"segmentation": runs, "iscrowd": 1}
+    content = coco(["1.jpg"], crowd, crowd | {"attributes": {"occluded": False}})
+    source = find(make(root, {"1.jpg": None, "a.json": content}), task="detection")
+    assert ignored_of(source) == [True, False]
+
+
+@pytest.mark.parametrize("name", ["1.xml", "a.json"])
+def test_files_in_utf_16(root, name):
+    text = xml(DOG) if name == "1.xml" else json.dumps(coco(["1.jpg"], BOX))
+    source = find(make(root, {"1.jpg": None, name: text.encode("utf-16")}))
+    assert boxes_of(source) == {"1.jpg": [DOG]}
+
+
+@pytest.mark.parametrize("content", [b"", b"\0" * 99, b"<annotation><object>", b"<html/>"])
+def test_a_file_that_cannot_be_parsed_is_a_bad_file(root, content):
+    make(
+        root,
+        {
+            f"{n}.{kind}": xml(DOG) if kind == "xml" else None
+            for n in "12345"
+            for kind in ("jpg", "xml")
+        },
+    )
+    assert "3.jpg: 3.xml is malformed" in refusal(make(root, {"3.xml": content}))
+    assert [fault.file for fault in find(root, on_error="skip").faults] == ["3.jpg"]

@@ -99,3 +99,39 @@ def test_tracks_of_a_video(root):
 def test_bad_elements_are_named(root, element, message):
     make(root, {"1.jpg": None, "annotations.xml": cvat(image("1.jpg", element))})
     assert message in refusal(root)
+
+
+def test_a_project_of_several_videos(root):
+    """Task 2 goes on from task 1's last frame; task 3 starts again, in another subset."""
+    tasks = {1: ("Train", 1, 20), 2: ("Train", 2, 40), 3: ("Validation", 1, 20)}
+    meta = "".join(
+        f"<task><id>{task}</id><subset>{subset}</subset><original_size><width>{width}</width>"
+        f"<height>{width // 2}</height></original_size></task>"
+        for task, (subset, _, width) in tasks.items()
+    )
+    tracks = [
+        f'<track label="dog" task_id="{task}" subset="{subset}">'
+        + (MASK if task == 1 else BOX).replace('label="cat"', "").replace("/>", f' frame="{n}"/>')
+        + "</track>"
+        for task, (subset, n, _) in tasks.items()
+    ]
+    frames = {"Train": 3, "Validation": 2}
+    make(root, [f"images/{s}/frame_00000{n}.PNG" for s in frames for n in range(frames[s])])
+    source = find(make(root, {"annotations.xml": cvat(*tracks, meta=f"<tasks>{meta}</tasks>")}))
+    assert list(splits_of(source).values()) == ["train"] * 3 + ["eval"] * 2
+    boxes = [[box[1:] for box in each] for each in boxes_of(source).values()]
+    assert boxes == [[], [(5, 3, 7, 5)], [(1, 0.5, 5, 2.5)], [], [(2, 1, 10, 5)]]
+
+
+def test_a_subset_that_names_no_split_joins_train(root):
+    subsets = {"batch1": "train", "day two": "train", "my_val": "eval", "Test": "test"}
+    make(root, [f"images/{subset}/1.jpg" for subset in subsets])
+    make(root, {"annotations.xml": cvat(*(image("1.jpg", BOX, subset=s) for s in subsets))})
+    assert list(splits_of(find(root)).values()) == list(subsets.values())
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8-sig"])
+def test_the_parser_finds_the_encoding(root, encoding):
+    content = cvat(image("é.jpg", BOX.replace("dog", "bébé"))).encode(encoding)
+    source = find(make(root, {"e\u0301.jpg": None, "annotations.xml": content}))
+    assert boxes_of(source) == {"e\u0301.jpg": [("bébé", 2, 1, 10, 5)]}

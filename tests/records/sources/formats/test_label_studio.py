@@ -26,7 +26,7 @@ def task(image, *annotations, **extra):
 
 
 def row(image, **values):
-    return {"image": image, **values, "annotator": 1, "annotation_id": 1, "created_at": "today"}
+    return {"image": image, **values, "annotator": 1, "annotation_id": 0, "created_at": "today"}
 
 
 @pytest.mark.parametrize(
@@ -129,3 +129,77 @@ def test_a_damaged_brush_is_refused(root, packed):
     assert "export.json is malformed" in refusal(
         make(root, {"1.jpg": None, "export.json": content})
     )
+
+
+@pytest.mark.parametrize("form", ["full", "min", "csv"])
+def test_the_newest_annotation_counts_wherever_it_is_listed(root, form):
+    made = {7: ("2024-06-02", DOG), 9: ("2024-06-01", DOG | {"rectanglelabels": ["cat"]})}
+    full = [annotation(value, id=n, created_at=day) for n, (day, value) in made.items()]
+    first = {"image": "1.jpg", "camera": "north", "id": 1}
+    rows = [
+        first | {"label": [value | SIZE], "annotator": 1, "annotation_id": n, "created_at": day}
+        for n, (day, value) in made.items()
+    ]
+    rows.append({"image": "2.jpg", "camera": "south", "id": 2, "annotation_id": None})
+    writer = csv.DictWriter(stream := io.StringIO(), sorted(rows[0]))
+    writer.writeheader()
+    writer.writerows({k: json.dumps(v) if k == "label" else v for k, v in r.items()} for r in rows)
+    content = {"full": [task("1.jpg", *full), task("2.jpg")], "min": rows, "csv": stream.getvalue()}
+    name = "export.csv" if form == "csv" else "export.json"
+    source = find(make(root, {"1.jpg": None, "2.jpg": None, name: content[form]}))
+    assert boxes_of(source) == {"1.jpg": [("dog", 2, 1, 10, 5)]}
+    assert "other annotations of the same image (1)" in said(source)
+
+
+def test_closed_vectors_are_outlines(root):
+    corners = {"a": (10, 10, None), "c": (50, 50, "b"), "b": (50, 10, "a"), "d": (10, 50, "c")}
+    square = [{"id": k, "x": x, "y": y, "prevPointId": p} for k, (x, y, p) in corners.items()]
+    handles = {"controlPoint1": {"x": 50, "y": 50}, "controlPoint2": {"x": 50, "y": 95}}
+    curved = [each | handles | {"isBezier": each["id"] == "c"} for each in square]
+    tasks = [
+        task(f"{n}.jpg", annotation({"vertices": v, "closed": n < 2, "vectorlabels": ["dog"]}))
+        for n, v in enumerate([square, curved, square])
+    ]
+    make(make(root, ["0.jpg", "1.jpg", "2.jpg"]), {"export.json": tasks})
+    source = find(root)
+    assert [*boxes_of(source).values()] == [[("dog", 2, 1, 10, 5)], [("dog", 2, 1, 10, 6.99)], []]
+    assert "Not stored: lines (1)" in said(source)
+    assert converted(root, task="segmentation")[1]["0.jpg"]["mask"][1:5, 2:10].all()
+
+
+@pytest.mark.parametrize(
+    ("data", "target"),
+    [
+        ({"image": "1.jpg", "after": "2.jpg"}, {"to_name": "after"}),
+        ({"pages": ["1.jpg", "2.jpg"]}, {"to_name": "image", "item_index": 1}),
+        ({"source": "http://example.com/9.jpg", "ocr": "2.jpg"}, {"to_name": "img"}),
+    ],
+)
+def test_a_result_goes_to_the_image_that_it_names(root, data, target):
+    result = {"from_name": "tag", **SIZE, "value": DOG, **target}
+    content = [{"data": data, "annotations": [{"result": [result]}]}]
+    source = find(make(root, {"1.jpg": None, "2.jpg": None, "export.json": content}))
+    assert boxes_of(source) == {"2.jpg": [("dog", 2, 1, 10, 5)]}
+
+
+def test_a_result_that_could_be_for_either_image_gets_a_remedy_that_works(root):
+    content = [row("1.jpg", after="later/2.jpg", label=[DOG | SIZE])]
+    make(root, {"1.jpg": None, "later/2.jpg": None, "export.json": content})
+    assert "shares a task with other images" in refusal(root)
+    assert boxes_of(find(root, ignore="later")) == {"1.jpg": [("dog", 2, 1, 10, 5)]}
+
+
+def test_a_choice_about_a_text_is_no_label_of_the_image(root):
+    def choice(target, name):
+        return {"from_name": f"of_{target}", "to_name": target, "value": {"choices": [name]}}
+
+    content = [
+        {
+            "data": {"image": f"{kind}.jpg", "caption": "some words"},
+            "annotations": [{"result": [choice("caption", mood), choice("image", kind)]}],
+        }
+        for kind, mood in {"cat": "sad", "dog": "glad"}.items()
+    ]
+    source = find(make(root, {"cat.jpg": None, "dog.jpg": None, "export.json": content}))
+    assert source.classes.names == ("cat", "dog")
+    assert "results for other things than images (2)" in said(source)

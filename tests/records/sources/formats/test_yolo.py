@@ -129,3 +129,40 @@ def test_two_yamls_with_other_splits_get_a_remedy_that_works(root):
         make(root, {f"{name}.yaml": f"train: images/{name}\nval: images/{other}\nnames: [dog]"})
     source = find(root, classes=suggested(root, "classes")[0])
     assert splits_of(source) == {"images/a/a.jpg": "train", "images/b/b.jpg": "eval"}
+
+
+@pytest.mark.parametrize("ending", ["", " .87", " 1", " 2", " 12", " .87 2", " .87 12"])
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        BOX,
+        ".1 .3 .3 .1 .5 .3 .3 .5",
+        f"{BOX} .15 .2 .45 .2 .3 .45 .3 .3",
+        f"{BOX} .15 .2 .9 .45 .2 .01 .3 .45 .8",
+    ],
+)
+def test_what_ultralytics_saves_ends_in_a_confidence_and_a_track_number(root, numbers, ending):
+    source = find(make(root, {"1.jpg": None, "1.txt": f"0 {numbers}{ending}\n"}))
+    assert boxes_of(source) == {"1.jpg": [("0", *PIXELS)]}
+
+
+@pytest.mark.parametrize("endings", [[".87 1", ".6 1", ".7 1"], [".87 3", ".6 1", ".7"]])
+def test_one_track_alone_and_frames_without_a_track(root, endings):
+    for n, ending in enumerate(endings):
+        make(root, {f"{n}.jpg": None, f"{n}.txt": f"0 {BOX} {ending}"})
+    assert list(boxes_of(find(root)).values()) == [[("0", *PIXELS)]] * 3
+
+
+def test_a_confidence_may_come_first(root):
+    make(root, {"1.jpg": None, "1.txt": f"0 .95 {BOX}"})
+    assert find(root).plan.yolo_line == "confidence-first"
+    make(root, {"1.txt": f"0 .5 {BOX}"})  # which could be read either way
+    assert boxes_of(find(root, yolo_line="confidence-first")) == {"1.jpg": [("0", *PIXELS)]}
+
+
+def test_repeated_lines_count_once_however_their_numbers_are_spelt(root):
+    triangles = "0 .1 .1 .5 .1 .5 .5\n0 .1 .1 .1 .5 .5 .5\n"  # which share their box
+    text = f"0 {BOX}\n0 0.30 0.30 0.40 0.40\n1 {BOX}\n{triangles * 2}"
+    source = find(make(root, {"1.jpg": None, "1.txt": text}))
+    assert [box[0] for box in boxes_of(source)["1.jpg"]] == ["0", "1", "0", "0"]
+    assert "repeated lines (3)" in said(source)
