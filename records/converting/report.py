@@ -20,6 +20,8 @@ from .worker import ConversionTally
 BOXES, DUPLICATES = "boxes.jsonl", "duplicates.jsonl"
 _MASK_FORMS = {
     "soft": "{:,} masks are lossy or have soft edges; the brighter half counts as white",
+    "scaled": "{:,} masks are scaled copies, and are resized to their images by nearest neighbour",
+    "specked": "{:,} masks have specks or smoothed edges, which join the nearest class",
     "array": "{:,} masks are NumPy arrays, and are stored as PNG",
     "objects": "{:,} masks are joined from one file for each object; the smaller wins an overlap",
 }

@@ -123,7 +123,7 @@ def _rows_of(example: Example, conversion: Conversion, tally: ConversionTally) -
         if not isinstance(error, BadObjectFile) or len(example.shapes or ()) < 2:
             tally.faults.append([example.id, str(error)])
             return []
-        tally.faults.append([error.path, str(error)])
+        tally.faults.append([error.path, error.reason])
         shapes = [shape for shape in example.shapes or () if shape.outline.path != error.path]
     return _rows_of(replace(example, shapes=shapes), conversion, tally)
 

@@ -15,8 +15,8 @@ from ..lazy import tf
 from .base import EncodedTarget, Move, Row, Rules, Target
 from .classes import Classes
 from .drawing import draw_boxes
-from .example import Blob, Box, Example, read_blob
-from .mask_files import read_mask
+from .example import Blob, Box, Example
+from .mask_files import read_mask_for
 
 # Coordinates written with few digits overshoot the edge by this much without being wrong.
 _ROUNDING = 1e-4
@@ -80,7 +80,7 @@ class BoxTarget(Target):
 def _boxes_in_mask(blob: Blob, image: CheckedImage, rules: Rules) -> list[Box]:
     """A box around each object that a mask numbers."""
     try:
-        mask = read_mask(read_blob(blob), image.require_size)
+        mask = read_mask_for(blob, image).scaled(image.size)
         objects = rules.masks.objects_in(mask)
     except ShardsmithError as error:
         raise ShardsmithError(f"its mask {blob.path} {error}") from error

@@ -1,7 +1,5 @@
 """A class for each pixel."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -12,9 +10,9 @@ from ..images.checking import CheckedImage
 from .base import EncodedTarget, Move, Row, Rules, Target
 from .classes import Classes
 from .drawing import overlay
-from .example import Example, read_blob
+from .example import Example
 from .mask_edges import is_soft
-from .mask_files import MaskIds, read_mask
+from .mask_files import MaskIds, read_mask_for
 from .mask_shapes import draw_mask
 
 
@@ -36,16 +34,18 @@ class MaskTarget(Target):
             mask, form = rules.masks.renumbered(drawn), "objects" if example.blobs[1:] else "drawn"
         else:
             try:
-                found = read_mask(read_blob(example.mask), image.require_size)
+                found = read_mask_for(example.mask, image)
                 mask = rules.masks.applied(found)
             except ShardsmithError as error:
                 raise ShardsmithError(f"its mask {example.mask.path} {error}") from error
-            form = "soft" if rules.masks.reading == "binary" and is_soft(found) else found.form
-            if form == "palette" and rules.masks.reading == "ids":
+            form = _kind_of(found, mask, rules)
+            if found.form == "palette" and rules.masks.reading == "ids":
                 palette = tuple(f"{index}={color}" for index, color in found.colors.items())
+        kinds = (form,) if mask.ids.shape == image.size else (form, "scaled")
+        mask = mask.scaled(image.size)
         if move:
             mask = MaskIds.of(np.asarray(move.mask(mask.ids.astype(np.int32), rules.masks.fill)))
-        return EncodedTarget({"mask": mask.encoded()}, mask.counts, palette=palette, kinds=(form,))
+        return EncodedTarget({"mask": mask.encoded()}, mask.counts, palette=palette, kinds=kinds)
 
     def moved(self, tensors: Row, move: Move, classes: Classes) -> dict[str, Any]:
         return {"mask": move.mask(tensors["mask"], classes.fill)}
@@ -63,3 +63,11 @@ class MaskTarget(Target):
 
     def draw(self, pixels: Any, row: Row, classes: Classes) -> np.ndarray:
         return overlay(pixels, row["mask"], classes.fill)
+
+
+def _kind_of(found: MaskIds, stored: MaskIds, rules: Rules) -> str:
+    """The word under which the conclusions count a mask."""
+    if rules.masks.reading == "binary" and is_soft(found):
+        return "soft"
+    is_merged = rules.masks.reading in ("ids", "instances") or rules.masks.new_ids
+    return "specked" if len(stored.counts) < len(found.counts) and not is_merged else found.form

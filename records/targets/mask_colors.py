@@ -1,13 +1,11 @@
 """Reads a mask by a table of colours."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from ..errors import ShardsmithError, option
 from .classes import Classes, Color
-from .mask_edges import areas_of, sharpened
+from .mask_edges import are_specks, areas_of, sharpened
 from .mask_files import NOISE, MaskIds
 
 BLACK, WHITE = (0, 0, 0), (255, 255, 255)
@@ -54,7 +52,7 @@ def by_color(mask: MaskIds, classes: Classes, are_greys: bool) -> MaskIds:
             ids[value] = table[nearest]
         else:
             unknown[value] = nearest
-    if not unknown and (sharp := sharpened(mask, ids)):
+    if (not unknown or are_specks(mask, unknown)) and (sharp := sharpened(mask, ids)):
         return sharp.renumbered(ids)
     parts = [
         f"{colors[value]} on {mask.counts[value]} pixels (nearest: "

@@ -1,7 +1,5 @@
 """Tells the areas of a mask from the shades that smoothing or compression left along its edges."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Collection
 
@@ -9,7 +7,7 @@ import numpy as np
 
 from .mask_files import DIMMEST_WHITE, NOISE, MaskIds
 
-_WIDEST_EDGE = 6
+_WIDEST_EDGE, _DARK, _SPECK_PIXELS = 6, 32, 8
 
 
 def is_soft(mask: MaskIds) -> bool:
@@ -57,13 +55,25 @@ def white_pixels(shown: MaskIds) -> np.ndarray | None:
     top = max(shown.counts)
     if top > 1 and not is_soft(shown):
         others = [value for value in shown.counts if 0 < value < top - NOISE]
-        marked = shown.ids.size - shown.counts.get(0, 0)
         is_white = DIMMEST_WHITE <= top <= 255 or top == 2**16 - 1
-        if not is_white or 20 * sum(shown.counts[value] for value in others) > marked:
-            return None
-        if others and _solid_counts(shown)[others].any():
+        are_few = 20 * sum(shown.counts[value] for value in others) <= np.count_nonzero(shown.ids)
+        if not (is_white and are_few) or (others and _solid_counts(shown)[others].any()):
             return None
     return shown.ids > top // 2
+
+
+def are_specks(mask: MaskIds, values: Collection[int]) -> bool:
+    """Whether the values, each dark or on a few pixels, cover next to nothing of a bright mask."""
+    is_dark = {value: max(mask.color_of(value)) < _DARK for value in mask.counts}
+    are_slight = all(is_dark[value] or mask.counts[value] <= _SPECK_PIXELS for value in values)
+    covered = sum(mask.counts[value] for value in values)
+    return are_slight and 200 * covered <= mask.ids.size and not all(is_dark.values())
+
+
+def is_specked(shown: MaskIds) -> bool:
+    """Whether it is black and white but for specks, and for levels from 2 that look black."""
+    greys = [value for value in shown.counts if value == 1 or NOISE < value < DIMMEST_WHITE]
+    return max(shown.counts) <= 255 and are_specks(shown, greys)
 
 
 def sharpened(mask: MaskIds, known: Collection[int]) -> MaskIds | None:

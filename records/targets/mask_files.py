@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 import PIL.Image
 
 from ..errors import ShardsmithError
-from ..images.checking import check_size, opened, to_png
+from ..images.checking import CheckedImage, check_size, opened, to_png
 from ..images.png import plain_pixels
 from .classes import MAX_ID, Color
-from .example import Example, read_blob
+from .example import Blob, Example, read_blob
 
 SAVE_AGAIN = "export it again from its source as a PNG of class ids"
 _NPY = b"\x93NUMPY"
 # How far lossy compression moves a level, in a flat area and at an edge.
 NOISE, _RINGING = 8, 48
-DIMMEST_WHITE = 192
+DIMMEST_WHITE, _MAX_SCALE = 192, 16
 
-CheckSize = Callable[[tuple[int, int]], None]
+CheckSize = Callable[[tuple[int, int]], object]
 
 
 class MaskIds(NamedTuple):
@@ -55,6 +55,13 @@ class MaskIds(NamedTuple):
         table = np.arange(max(self.counts) + 1, dtype=np.uint16)
         table[list(self.counts)] = [new_ids.get(value, value) for value in self.counts]
         return MaskIds.of(table[self.ids])
+
+    def scaled(self, size: tuple[int, int]) -> MaskIds:
+        """At this height and width, each pixel with the id of the nearest."""
+        if size == self.ids.shape:
+            return self
+        image = PIL.Image.fromarray(self.ids).resize(size[::-1], PIL.Image.Resampling.NEAREST)
+        return MaskIds.of(np.asarray(image))._replace(form=self.form, colors=self.colors)
 
     def encoded(self) -> bytes:
         return self.png or to_png(PIL.Image.fromarray(self.ids))
@@ -100,13 +107,25 @@ def read_mask(data: bytes, check: CheckSize = lambda size: None) -> MaskIds:
         return mask._replace(png=data) if is_plain else mask
 
 
+def read_mask_for(blob: Blob, image: CheckedImage) -> MaskIds:
+    """An image's mask, which must have the image's size or be a scaled copy of it."""
+    return read_mask(read_blob(blob), lambda s: _fits(s, image.size) or image.require_size(s))
+
+
+def _fits(mask: Sequence[int], image: Sequence[int]) -> bool:
+    """Whether two sizes have the same proportions, to a pixel of the smaller and to 1%."""
+    gap, scale = abs(mask[0] * image[1] - mask[1] * image[0]), mask[0] / image[0]
+    is_alike = gap <= min(max(*mask, *image), mask[0] * image[1] / 100)
+    return is_alike and 1 / _MAX_SCALE <= scale <= _MAX_SCALE
+
+
 def read_mask_alone(example: Example) -> MaskIds:
     """An example's mask. Its image is opened only to refuse a huge mask of another size."""
 
     def check(size: tuple[int, int]) -> None:
         if size[0] * size[1] > 2**24 and example.image:
             with opened(read_blob(example.image)) as image:
-                if sorted(image.size) != sorted(size):
+                if not _fits(sorted(size), sorted(image.size)):
                     raise ShardsmithError("is not of its image's size")
 
     assert example.mask is not None
@@ -160,8 +179,8 @@ def _from_lossy(image: PIL.Image.Image) -> MaskIds:
     levels = pixels.max(-1).astype(np.int16)
     brightest_grey = max(int(levels.max()) - _RINGING, DIMMEST_WHITE - 2 * NOISE)
     is_grey = (levels > _RINGING) & (levels < brightest_grey)
-    is_flat = np.abs(levels[2:, 2:] - levels[:-2, :-2]) <= NOISE
-    is_flat &= np.abs(levels[2:, :-2] - levels[:-2, 2:]) <= NOISE
+    corners = levels[2:, 2:], levels[:-2, :-2], levels[2:, :-2], levels[:-2, 2:]
+    is_flat = np.all([np.abs(each - levels[1:-1, 1:-1]) <= NOISE for each in corners], 0)
     if (
         (levels - pixels.min(-1) > _RINGING).any()
         or np.count_nonzero(is_flat & is_grey[1:-1, 1:-1]) * 4 > np.count_nonzero(is_grey) + 16

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..errors import ShardsmithError, option
-from .classes import MAX_ID, Classes, Reading
+from .classes import MAX_ID, Classes, Reading, first_names
 from .mask_colors import BLACK, as_color, by_color
-from .mask_edges import as_shown, is_soft, white_pixels
+from .mask_edges import as_shown, is_soft, is_specked, white_pixels
 from .mask_files import SAVE_AGAIN, MaskIds
 
 READINGS = {
@@ -119,13 +119,13 @@ class MaskRules:
         if shown and ignored:
             shown = shown.renumbered(dict.fromkeys(ignored, 0))
         white = white_pixels(shown) if shown else None
+        if white is None and shown and is_specked(shown):
+            white = shown.ids > 127
         if white is None:
-            values = ", ".join(map(str, sorted(shown.counts)[:6])) if shown else ""
-            reading = "colors" if not shown else "greys" if max(shown.counts) > 32 else "ids"
-            reading = "ids" if shown and shown.counts.keys() & range(1, 8) else reading
+            found = f"holds {first_names(map(str, shown.counts))}" if shown else "is in colour"
             raise ShardsmithError(
-                f"{f'holds {values}' if shown else 'is in colour'}, and is not black and white; "
-                f"repaint it, or pass {option('mask_values', reading)} if there are more classes"
+                f"{found}, and is not black and white; repaint it, or pass "
+                f"{option('mask_values', 'greys' if shown else 'colors')} if each is a class"
             )
         ids = white.view(np.uint8)
         return MaskIds.of(np.where(mask.ids == min(ignored), mask.ids, ids) if ignored else ids)

@@ -1,7 +1,5 @@
 """Draws a mask from its objects: polygons, run lengths, or a file for each."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -21,7 +19,7 @@ class BadObjectFile(ShardsmithError):
 
     def __init__(self, path: str, reason: object) -> None:
         super().__init__(f"its mask {path} {reason}")
-        self.path = path
+        self.path, self.reason = path, str(reason)
 
 
 def draw_mask(example: Example, size: tuple[int, int], fill: int, check: CheckSize) -> MaskIds:
@@ -62,10 +60,8 @@ def _of_file(blob: Blob, check: CheckSize) -> np.ndarray:
         return mask.ids > max(mask.counts) // 2
     drawn = [v for v in mask.counts if (any(mask.colors[v]) if mask.form == "color" else v)]
     if len(drawn) > 1:
-        raise ShardsmithError(
-            f"its mask {blob.path} is one object's, but holds {len(drawn)} values besides black; "
-            "save one mask of class ids for the image"
-        )
+        found = f"is one object's, but holds {len(drawn)} values besides black"
+        raise BadObjectFile(blob.path, f"{found}; save one mask of class ids for the image")
     return np.isin(mask.ids, drawn)
 
 

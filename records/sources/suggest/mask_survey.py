@@ -5,15 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from ...errors import ShardsmithError
+from ...targets import mask_edges as edges
 from ...targets.classes import Color
 from ...targets.example import Example
 from ...targets.mask_colors import BLACK
-from ...targets.mask_edges import areas_of, as_shown, is_soft, stands_apart, white_pixels
 from ...targets.mask_files import MaskIds, read_mask_alone
 
 
 class Look(NamedTuple):
-    """What one mask holds. `colors` leaves out the shades of smoothed edges."""
+    """What one mask holds. `colors` leaves out the shades of smoothed edges.
+
+    `white_share` is that of 255 among the pixels that are not 0, to a tenth.
+    """
 
     form: str
     values: frozenset[int]
@@ -21,23 +24,28 @@ class Look(NamedTuple):
     palette: frozenset[tuple[int, Color]]
     is_blank: bool
     is_black_and_white: bool
+    is_specked: bool
     is_soft: bool
     is_smoothed: bool
     has_separate_objects: bool
+    white_share: float
 
     @classmethod
     def of(cls, mask: MaskIds) -> "Look":
-        shown = as_shown(mask)
-        soft = shown is not None and is_soft(shown)
-        is_white = shown is not None and max(shown.counts) > 1 and white_pixels(shown) is not None
+        shown, soft, is_white, specked = edges.as_shown(mask), False, False, False
+        if shown is not None and max(shown.counts) > 1:
+            soft, is_white = edges.is_soft(shown), edges.white_pixels(shown) is not None
+            specked = not is_white and edges.is_specked(shown)
         values = frozenset({0, 255} if soft else () if mask.form == "color" else mask.counts)
-        colors = frozenset(map(mask.color_of, areas_of(mask)))
+        colors = frozenset(map(mask.color_of, edges.areas_of(mask)))
         palette = frozenset(mask.colors.items() if mask.form == "palette" else ())
-        objects = sorted(values - {0, 255})
-        apart = [stands_apart(mask, value) for value in objects[:: len(objects) // 5 + 1]]
+        objects = [] if soft else sorted(mask.counts.keys() - {0, 255})
+        apart = [edges.stands_apart(mask, value) for value in objects[:: len(objects) // 5 + 1]]
         is_blank = colors == {BLACK} and not any(values)
-        facts = is_white, soft, len(colors) < len(mask.counts), 2 * sum(apart) > len(apart)
-        return cls(mask.form, values, colors, palette, is_blank, *facts)
+        marked = mask.ids.size - mask.counts.get(0, 0)
+        share = 1 if is_white else round(mask.counts.get(255, 0) / max(marked, 1), 1)
+        facts = specked, soft, len(colors) < len(mask.counts), 2 * sum(apart) > len(apart), share
+        return cls(mask.form, values, colors, palette, is_blank, is_white, *facts)
 
 
 def survey(examples: Sequence[Example]) -> list[Look]:

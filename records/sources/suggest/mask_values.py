@@ -1,7 +1,7 @@
 """Guesses what the values in a dataset's masks mean."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -80,7 +80,11 @@ def guess_from(
     has_table = bool(classes.colors and has_table and (reading or not classes.is_default))
     is_foreign = classes.colors and is_painted and not (has_table or classes.is_default)
     named = Classes({}) if is_foreign and not options.classes else classes
-    reading = reading or ("colors" if has_table else _reading(looks, named, options))
+    if not reading:
+        reading = "colors" if has_table else _reading(looks, named, options)
+        if reading == "ids" and _would_lose_white(looks, named, options):
+            doubt = "Most of what the masks mark is 255, which among ids means pixels to leave out."
+            raise _either(doubt, "greys", "binary", "ids")
     colors = [as_color(text) for text in given]
     if reading in ("greys", "colors") and not has_table:
         found = (_greys(looks) if reading == "greys" else []) or _colors(spans)
@@ -116,15 +120,20 @@ def _reading(looks: list[Look], classes: Classes, options: SourceOptions) -> Rea
         return "colors"
     in_color = forms["color"] + forms["rgb"] + (0 if named else forms["palette"])
     if forms["color"] and 2 * in_color >= len(looks):
-        uses = Counter(color for look in looks for color in look.colors)
+        uses = Counter(color for look in looks for color in look.colors - {BLACK})
         if not named and len(looks) > 3 and [*uses.values()].count(1) > max(16, 0.8 * len(uses)):
             raise _either("Hardly a colour is in two masks.", "instances", "colors")
+        # The colours that number objects are used the less often, the higher their number.
+        ranks = {color: n for n, (color, _) in enumerate(uses.most_common(), 1)}
+        numbers = [{ranks[color] for color in look.colors - {BLACK}} for look in looks]
+        if not named and len(ranks) > 2 and _are_numbered(looks, numbers):
+            raise _either("The masks' colours seem to number objects.", "instances", "colors")
         return "ids" if classes.colors.keys() >= set(_colors([looks])) else "colors"
     if named and (values <= {0, 255, *named} or (options.classes and not greys)):
         return "ids"
     if greys:
         return "ids" if options.classes and len(named) != len(greys) > 2 else "greys"
-    if len(named) <= 2 and _are_numbered(looks):
+    if len(named) <= 2 and _are_numbered(looks, [x.values - {0, 255} for x in looks]):
         raise _either("The masks seem to number their objects, not classes.", "instances", "ids")
     top = max(values - {255}, default=0)
     if options.ignore_id is None and not named and max(64, 8 * len(values)) < top < 255:
@@ -138,6 +147,8 @@ def _are_binary(
     """Whether four in five masks are black and white. The rest will be bad files."""
     named, ignored = classes.by_id.keys(), options.ignore_id
     whites = sum(x.is_black_and_white or x.values - {0, ignored} == {255} for x in looks)
+    specked = sum(look.is_specked for look in looks)
+    whites += specked if specked < whites else 0  # in most masks, they would be classes
     ones = [x.form for x in looks if x.values - {0} == {1} and not x.is_black_and_white]
     others, soft = len(looks) - whites - len(ones), sum(look.is_soft for look in looks)
     has_third = others and len(greys) > 2 and _are_even(greys) and 2 * soft < len(looks)
@@ -148,7 +159,8 @@ def _are_binary(
         return named == {0}
     plain = len(ones) - ones.count("bit")
     is_sure = bool(not plain or soft or plain == 1 < whites)
-    if not (is_sure or others or options.classes or ignored):
+    has_both = any(look.values >= {1, 255} and not look.is_specked for look in looks)
+    if not (is_sure or has_both or options.classes or ignored):
         raise ShardsmithError(
             f"{plain:,} masks hold 0 and 1, {whites:,} hold 0 and 255, and none holds both.\n"
             f"If 255 is the same class as 1, pass {option('mask_values', 'binary')}. If it marks "
@@ -157,10 +169,17 @@ def _are_binary(
     return is_sure
 
 
-def _are_numbered(looks: list[Look]) -> bool:
+def _would_lose_white(looks: list[Look], classes: Classes, options: SourceOptions) -> bool:
+    """Whether 255 is most of what the masks mark, and no option or class list accounts for it."""
+    is_listed = options.classes and classes.by_id.keys() <= {0, *_values(looks)}
+    is_said = options.ignore_id is not None or 255 in classes.by_id or is_listed
+    return not is_said and 2 * sum(look.white_share for look in looks) > len(looks)
+
+
+def _are_numbered(looks: list[Look], numbers: Sequence[Set[int]]) -> bool:
     """Whether the masks count 1, 2, 3 up to a number that varies, or hold very many objects."""
-    objects = [ids for look in looks if (ids := look.values - {0, 255})]
-    apart = [look.has_separate_objects for look in looks if len(look.values - {0, 255}) > 1]
+    objects = [*filter(None, numbers)]
+    apart = [x.has_separate_objects for x, ids in zip(looks, numbers, strict=True) if len(ids) > 1]
     counts, are_apart = sorted(map(len, objects)) or [0], 2 * sum(apart) > len(apart)
     gapless = sum(max(ids) <= 1.1 * len(ids) + (max(ids) > 255) for ids in objects)
     if len(objects) > 3 and gapless >= 0.85 * len(objects) and counts[0] < counts[-1]:
@@ -177,7 +196,8 @@ def _greys(looks: list[Look]) -> list[Color]:
     even = [distinct({BLACK, *s}, uses, 1) for s in tries if (1, 1, 1) not in s and len(s) <= 64]
     apart = [s for s in map(sorted, tries) if np.diff(s, axis=0).min() >= 8 and s[-1][0] > 32]
     apart = [s for s in apart if s[-1] != WHITE or not 0 < s[-2][0] <= 32]  # low ids beside a void
-    return next(iter([s for s in even if len(s) > 2 and _are_even(s)] + apart), [])
+    found = [s for s in even if len(s) > 2 and _are_even(s)] + apart
+    return next((greys for greys in found if greys != [BLACK, WHITE]), [])
 
 
 def _colors(spans: list[list[Look]]) -> list[Color]:

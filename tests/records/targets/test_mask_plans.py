@@ -7,6 +7,7 @@ import pytest
 
 from shardsmith.records import ShardsmithError
 from shardsmith.records.sources.suggest import mask_survey
+from shardsmith.records.targets.mask_files import read_mask
 
 from ..sources.helpers import converted, encoded, find, make, photo, stripes, with_masks
 from .test_masks import BLACK, BLUE, GREEN, RED, TABLE, ids_in
@@ -66,9 +67,64 @@ def test_a_mask_with_a_stray_grey_is_a_bad_file(root):
     assert (len(manifest.classes), ids_in(rows)) == (3, [[0, 1, 2]] * 9)
 
 
-def test_rare_classes_beside_an_ignored_white_stay_ids(root):
-    with_masks(root, [stripes(0, n, 255, 255) for n in range(1, 40)])
+def test_classes_beside_an_ignored_white_stay_ids(root):
+    with_masks(root, [stripes(0, n, n, 255) for n in range(1, 40)])
     assert find(root).plan.mask_values == "ids"
+
+
+@pytest.mark.parametrize("count", [10, 120])
+def test_levels_that_look_black_in_some_masks_lose_no_white(root, count):
+    masks = [stripes(0, 3, 4, 255), stripes(0, 3, 0, 255), *[stripes(0, 0, 0, 255)] * 3]
+    manifest, rows = converted(with_masks(root, masks * (count // 5)))
+    assert all(np.array_equal(row["mask"], stripes(0, 0, 0, 1)) for row in rows.values())
+    assert f"{count * 2 // 5} masks have specks" in " ".join(manifest.notes["conclusions"])
+
+
+@pytest.mark.parametrize(
+    ("masks", "options"),
+    [
+        ([stripes(0, 3, 255, 255)] * 4, {}),
+        ([stripes(0, 255)] * 6 + [stripes(0, 1, 255), stripes(0, 2)] * 2, {}),
+        ([stripes(0, 255)] * 4, {"classes": "three.txt"}),
+    ],
+)
+def test_the_main_foreground_is_never_ignored_unasked(root, masks, options):
+    make(with_masks(root, masks), {"three.txt": "a\nb\nc"} if options else {})
+    with pytest.raises(ShardsmithError, match=r"Most of what the masks mark is 255"):
+        converted(root, **options)
+    assert 255 not in ids_in(converted(root, mask_values="greys")[1])[0]
+    assert converted(root, mask_values="ids", **options)[0].ignore_id == 255
+
+
+def test_ones_beside_whites_are_asked_about_despite_an_odd_mask(root):
+    with_masks(root, [stripes(0, 255)] * 20 + [stripes(0, 1)] * 3 + [stripes(0, 90, 255)])
+    with pytest.raises(ShardsmithError, match=r"3 masks hold 0 and 1.*\n.*mask_values='binary'"):
+        converted(root)
+
+
+@pytest.mark.parametrize("levels", [(0, 128, 255), (0, 0, 255)], ids=["greys", "binary"])
+def test_specks_stop_nothing_and_a_small_object_is_no_speck(root, levels):
+    truth = np.where(DISC, 2, COLUMNS < 15)
+    clean = np.uint8(levels)[truth]
+    specked, other = clean.copy(), clean.copy()
+    specked[:4, 70:75], specked[58, 70:73], other[:4, 70:75] = 25, (3, 44, 50), 60
+    rows = converted(with_large_masks(root, [clean] * 9 + [specked]))[1]
+    assert np.array_equal(rows["images/9.jpg"]["mask"], rows["images/0.jpg"]["mask"])
+    with pytest.raises(ShardsmithError, match=r"1 of 10:\n.*masks/9.png .*60"):
+        converted(make(root, {"masks/9.png": other}))
+
+
+def test_a_nearly_empty_soft_mask_is_black_and_white(root):
+    trace = np.zeros(DISC.shape, np.uint8)
+    trace[5, 5:11] = 1, 3, 43, 176, 39, 2
+    rows = converted(with_large_masks(root, [blurred(DISC * 255)] * 5 + [trace]))[1]
+    assert np.argwhere(rows["images/5.jpg"]["mask"]).tolist() == [[5, 8]]
+
+
+def test_lone_ringing_pixels_are_no_grey_area():
+    pixels = np.uint8(DISC) * 255
+    pixels[2, 2:70:8] = 60
+    assert read_mask(encoded(pixels, "JPEG", quality=100)).form == "lossy"
 
 
 def test_a_split_that_lacks_a_grey_keeps_its_ids(root):
@@ -124,6 +180,16 @@ def test_a_colour_for_each_object_is_asked_about(root):
     with pytest.raises(ShardsmithError, match=r"mask_values='instances'.*mask_values='colors'"):
         converted(root)
     assert ids_in(converted(root, mask_values="instances")[1]) == [[0, 1]] * 6
+
+
+def test_objects_in_a_fixed_order_of_colours_are_asked_about(root):
+    paint = np.uint8([BLACK, RED, BLUE, GREEN, (200, 200, 0)])
+    with_masks(root, [paint[numbered(*range(1, count + 1))] for count in (1, 2, 1, 3, 4)])
+    with pytest.raises(ShardsmithError, match=r"mask_values='instances'.*mask_values='colors'"):
+        converted(root)
+    assert ids_in(converted(root, mask_values="instances")[1]) == [[0, 1]] * 5
+    with_masks(root, [paint[numbered(*ids)] for ids in ([1], [2, 3], [3], [1, 2], [1, 4])])
+    assert find(root).plan.mask_values == "colors"
 
 
 def test_soft_edges_that_were_enlarged_are_two_classes(root):

@@ -70,7 +70,7 @@ def test_ones_beside_whites_are_asked_about_and_both_answers_work(root):
     for answer in ({"class_map": "merge.txt"}, {"mask_values": "binary"}):
         manifest, rows = converted(root, **answer)
         assert (manifest.classes, ids_in(rows)) == (("0", "1"), [[0, 1]] * 4)
-    make(root, {"masks/0.png": stripes(0, 1, 255)})
+    make(root, {"masks/0.png": stripes(0, 1, 255), "masks/1.png": stripes(0, 1)})
     assert converted(root)[0].ignore_id == 255
 
 

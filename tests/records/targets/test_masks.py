@@ -72,10 +72,23 @@ def test_classes_and_ignore_id(root, masks, options, ids, classes, ignore_id):
 
 def test_one_odd_mask_costs_only_its_own_image(root):
     with_masks(root, [stripes(0, 255)] * 20 + [stripes(0, 1, 2, 255)])
-    with pytest.raises(ShardsmithError, match=r"1 of 21:\n.*masks/20.png .*mask_values='ids'"):
+    with pytest.raises(ShardsmithError, match=r"1 of 21:\n.*masks/20.png .*mask_values='greys'"):
         converted(root)
     assert ids_in(converted(root, on_error="skip")[1]) == [[0, 1]] * 20
+    assert ids_in(converted(root, mask_values="greys")[1])[0] == [0, 3]
     assert converted(root, mask_values="ids")[0].ignore_id == 255
+
+
+def test_scaled_copies_are_resized_to_their_images(root):
+    ids = stripes(0, 1, 2, 0, 1)
+    larger = ids.repeat(30, 0).repeat(30, 1)
+    masks = [ids, ids.repeat(3, 0).repeat(3, 1), ids[::2, ::2], larger[::2, :-2:2]]
+    manifest, rows = converted(with_masks(root, masks))
+    assert all(np.array_equal(row["mask"], ids) for row in rows.values()) and len(rows) == 4
+    assert "3 masks are scaled copies" in " ".join(manifest.notes["conclusions"])
+    for misfit in (ids[:, :-1], ids[:1, :1], larger[::2, :-10:2], larger):
+        with pytest.raises(ShardsmithError, match=r"1 of 4:\n.*but the image is 20x10"):
+            converted(make(root, {"masks/0.png": misfit}))
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,7 @@ def test_a_table_that_contradicts_the_class_folders_is_a_question(root):
 
 def test_one_bad_file_among_an_images_objects_costs_only_itself(root):
     make(root, DATASETS["objects"] | {f"masks/{STEMS[0]}_shaft.png": stripes(0, 255)[:5]})
-    with pytest.raises(ShardsmithError, match=r"_shaft\.png is 20x5"):
+    with pytest.raises(ShardsmithError, match=r"_shaft\.png: is 20x5"):
         converted(root)
     manifest, rows = converted(root, on_error="skip")
     assert (len(rows), manifest.notes["skipped"]) == (len(STEMS), 1)
