@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ...targets.classes import folded
 from ..files.file import File
 from ..files.globs import escaped
+from ..splits import Splits
 from .patterns import grouped
 from .words import means_images, means_masks, mentions_images, mentions_masks
 
@@ -35,9 +36,27 @@ class Affix(NamedTuple):
         return f"{escaped(self.start)}*{escaped(self.end)}"
 
 
-def affixed_series(
-    images: list[File], masks: list[File]
-) -> Iterator[tuple[Affix, Affix, list[File]]]:
+def affixes_of(images: list[File], masks: list[File], splits: Splits) -> dict[File, Affix]:
+    """The affix of each image and mask that fits one. Each split may have its own."""
+
+    def fitting(files: list[File], affix: Affix) -> dict[File, Affix]:
+        return {f: affix for f in files if f not in found and affix.core(f.stem) is not None}
+
+    found: dict[File, Affix] = {}
+    first, of = None, splits.of_folder
+    by_split = {of(each[0].folder): each for each in grouped(images, lambda i: of(i.folder))}
+    for group in grouped(masks, lambda mask: of(mask.folder)):
+        split = of(group[0].folder)
+        own = (by_split.get(split) or by_split.get(None, [])) if split else images
+        series = list(_series(own, group))
+        found |= {mask: affix for _, affix, matched in series for mask in matched}
+        for of_images, of_masks, _ in series[:1]:
+            first = first or of_images
+            found |= fitting(own, of_images) | fitting(group, of_masks)
+    return found | fitting(images, first or Affix())
+
+
+def _series(images: list[File], masks: list[File]) -> Iterator[tuple[Affix, Affix, list[File]]]:
     """The affixes of the images and of a series of masks, and those masks; the best fit first."""
     stems, first = [image.stem for image in images], 0
     usual = max(grouped(images, lambda image: image.path.count("/")), key=len, default=[])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...errors import ShardsmithError
+from ...errors import ShardsmithError, option
 from .. import formats
 from ..catalogue import LAYOUT_OPTIONS, LAYOUTS
 from ..coverage import left_over
@@ -19,7 +19,7 @@ from .patterns import folder_globs, ignore_globs
 from .scene import Proposal, Scene, is_good_share
 from .shipped_classes import with_class_list
 from .split_lists import with_split_keys
-from .unread import Names, unread_annotations
+from .unread import are_about_many, unread_annotations
 from .words import means_data
 
 Find = Callable[[Scene, str], list[File]]
@@ -43,7 +43,9 @@ _GUESSES: list[tuple[str, Find, Propose]] = [
 
 Of two plans that read the same files for the same task, the earlier is taken.
 """
-_SURE_OF_THEIR_FILES = ("table", "parquet", "names", "folders")
+_OFTEN_STRAY = ("pairs", "tfrecords", "webdataset")
+_LABEL_TASKS = ("classification", "multilabel")
+_NEEDS = {"reader": "reader", "names": "label_pattern"}
 _NAMING_A_READING = ("layout", "reader", "masks", "annotations", "label_column", "label_pattern")
 
 
@@ -62,6 +64,8 @@ def suggest(tree: Tree, options: SourceOptions) -> Proposal:
         ShardsmithError: if no plan fits, if a second accounts for a like share, or if the plan
             would leave annotations over. The message has the plans to choose from.
     """
+    if (needed := _NEEDS.get(options.layout or "")) and not getattr(options, needed):
+        raise ShardsmithError(f"{option('layout', options.layout)} needs {option(needed)}.")
     scene = Scene(tree, options)
     try:
         questions.refuse_packed(scene)
@@ -72,14 +76,14 @@ def suggest(tree: Tree, options: SourceOptions) -> Proposal:
             raise questions.which(scene, [_as_printed(scene, each) for each in leaders])
     except ShardsmithError as error:
         raise questions.with_advice(scene, error) from error
-    proposal = _completed(scene, best := leaders[0])
+    proposal = _completed(scene, leaders[0])
     # To name a reading is to answer. But an `ignore` list claims to cover all that is left.
     if options.ignore is not None or not any(getattr(options, name) for name in _NAMING_A_READING):
         known = {f.path for each in proposals for f in (*each.tree.files, *each.companions)}
         unknown = [file for file in left_over(tree, proposal.tree) if file.path not in known]
         if files := unread_annotations(scene, proposal, unknown):
-            raise questions.with_advice(scene, questions.about(files, proposal))
-    reason = questions.shares(scene, proposal, [each for each in proposals if each is not best])
+            raise questions.with_advice(scene, questions.about(scene, files, proposal))
+    reason = questions.shares(scene, proposal, proposals)
     proposal.findings.remarks += questions.offers(scene, proposal, proposals)
     return proposal.with_keys({"layout": reason})
 
@@ -93,23 +97,31 @@ def _with_coverage(tree: Tree, proposal: Proposal, given: SourceOptions) -> Prop
 
 def _gather(scene: Scene) -> tuple[list[Proposal], list[_Doubt]]:
     """What comes of each layout that can use every option that is given."""
-    options, proposals, doubts = scene.options, [], []
+    options, proposals, doubts = scene.options, list[Proposal](), []
     given = {name for name in LAYOUT_OPTIONS if getattr(options, name)}
     for layout, find, propose in _GUESSES:
         if options.layout in (None, layout) and given <= {*LAYOUTS[layout].options.split()}:
             files: list[File] = []
             try:
                 files = find(scene, layout)
-                proposals += propose(scene, files, layout) if files else []
+                if files and not (layout == "tfrecords" and _outweigh(scene, proposals, files)):
+                    proposals += propose(scene, files, layout)
             except ShardsmithError as error:
                 doubts.append(_Doubt(layout, files, error))
     return proposals, doubts
 
 
+def _outweigh(scene: Scene, proposals: list[Proposal], records: list[File]) -> bool:
+    """Whether annotated images would beat records, by their bytes. To parse those is slow."""
+    wanted = (each for each in proposals if scene.options.task in (None, each.plan.task))
+    sizes = (sum(e.image.size for e in p.findings.examples if e.image and e.origin) for p in wanted)
+    return max(sizes, default=0) * 2 > sum(file.size for file in records)
+
+
 def _titles(tree: Tree, options: SourceOptions) -> list[str]:
     scene = Scene(tree, options)
     with contextlib.suppress(ShardsmithError):
-        return [LAYOUTS[each.plan.layout].title for each in _leaders(scene, *_gather(scene))]
+        return [each.title for each in _leaders(scene, *_gather(scene))]
     return []
 
 
@@ -130,19 +142,22 @@ def _leaders(scene: Scene, proposals: list[Proposal], doubts: list[_Doubt]) -> l
     leaders = standing[:1] + [p for p in standing[1:] if is_good_share(p.count, standing[0].count)]
     if not leaders:  # a table of features counts for more than the bare images
         leaders = [each for each in wanted if is_good_share(each.count, wanted[-1].count)][:1]
-    is_stated = any(
-        each.plan.task
-        and not _is_by_folders(each)
-        and is_good_share(each.count * 2, len(scene.photos))
-        for each in leaders
-    )
-    for layout, files, error in doubts:
-        is_signed = layout in (*documents.SIGNS, *sidecars.SIGNS, *_SURE_OF_THEIR_FILES)
-        if not leaders or layout == "coco":
-            raise error
-        if not is_stated and (is_signed or Names.of(scene.photos).have_share_in(scene.tree, files)):
-            raise error
+    labelled = [each for each in leaders if each.plan.task]
+    if not any(_settles(each, len(scene.photos)) for each in labelled):
+        for layout, files, error in doubts:
+            is_dataset = layout == "parquet" or not (labelled or layout in _OFTEN_STRAY)
+            if not leaders or is_dataset or are_about_many(scene, files):
+                raise error
+    for doubt in (each for each in doubts if each.layout == "coco"):
+        raise doubt.error
     return leaders
+
+
+def _settles(proposal: Proposal, photos: int) -> bool:
+    """Whether annotation files cover so many images that another layout's doubt does not count."""
+    if proposal.plan.task in _LABEL_TASKS:
+        return proposal.count * 2 >= photos and not _is_by_folders(proposal)
+    return is_good_share(proposal.count * 2, photos)
 
 
 def _is_by_folders(proposal: Proposal) -> bool:
@@ -169,14 +184,17 @@ def _sources(proposal: Proposal) -> set[str | None]:
 
 
 def _agrees_with_folders(stated: Proposal, by_folders: Proposal) -> bool | None:
-    """Whether each folder has one label of its own; None if the folders seem to be no classes."""
+    """Whether stated labels bear the class folders out; None if those seem to be no classes."""
+    if stated.plan.task not in _LABEL_TASKS:
+        return None
     folder_of = {each.id: each.label[0] for each in by_folders.findings.examples if each.label}
-    examples = (each for each in stated.findings.examples if each.label and each.id in folder_of)
-    pairs = {(folder_of[each.id], str(each.label[0])) for each in examples}
-    names, labels = {name for name, _ in pairs}, {label for _, label in pairs}
+    examples = (each for each in stated.findings.examples if each.id in folder_of)
+    said = {(folder_of[e.id], frozenset(str(x[0]) for x in e.each_label())) for e in examples}
+    said = {(name, own) for name, own in said if own}
+    names, labels = {name for name, _ in said}, {label for _, own in said for label in own}
     if names & labels:
-        return all(name == label for name, label in pairs) or (None if labels - names else False)
-    return (len(pairs) == len(names) == len(labels) > 0) or None
+        return all(name in own for name, own in said) if labels <= names else None
+    return (len(said) == len(names) == len(labels) > 0) or None  # one label for each folder
 
 
 def _completed(scene: Scene, proposal: Proposal) -> Proposal:

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import re
+from typing import Any
 
 from ...errors import ShardsmithError, option
 from ...store import framing
@@ -28,8 +29,6 @@ _FIRST_RECORDS, _SAMPLES = 8, 50
 
 def find_own(scene: Scene, layout: str) -> list[File]:
     """Every file, if there is a reader."""
-    if scene.options.layout and not scene.options.reader:
-        raise ShardsmithError(f"{option('layout', layout)} needs {option('reader')}.")
     return scene.tree.files if scene.options.reader else []
 
 
@@ -53,19 +52,14 @@ def find_records(scene: Scene, layout: str) -> list[File]:
     files = scene.given("annotations", scene.tree.files)
     if len(files) == len(scene.tree.images) and not scene.options.annotations:
         return []
-    matches = ((file, _RECORDS.search(file.name)) for file in files)
-    return [
-        f for f, m in matches if m and (m["extension"] or framing.sniff(f.read_range(0, 4096))[0])
-    ]
+    named = {file: found["extension"] for file in files if (found := _RECORDS.search(file.name))}
+    return [file for file in named if named[file] or framing.sniff(file.read_range(0, 4096))[0]]
 
 
 def propose_records(scene: Scene, files: list[File], layout: str) -> list[Proposal]:
     """Records with the keys of the Object Detection API, and a label map that fits them."""
-    firsts = (itertools.islice(records_in(file), _FIRST_RECORDS) for file in spread(files))
-    if not any(
-        b"image/object/bbox/xmin" in r and b"image/encoded" in r
-        for _, r in itertools.chain(*firsts)
-    ):
+    firsts = (r for f in spread(files) for _, r in itertools.islice(records_in(f), _FIRST_RECORDS))
+    if not any(b"image/object/bbox/xmin" in each and b"image/encoded" in each for each in firsts):
         return []
     maps = scene.with_extension("pbtxt", among=scene.tree.files)
     maps = [file for file in maps if re.search(r"\bitem\b", scene.tree.peek(file))]  # or a graph
@@ -118,13 +112,8 @@ def propose_samples(scene: Scene, files: list[File], layout: str) -> list[Propos
     fields = {key for row in rows for key in row}
     archives = {file.within.whole.name if file.within else "" for file in files}
     is_marked = _is_plain(scene) or all(map(_SHARD.fullmatch, archives))
-    texts = [str(row.get("txt", "")).split() for row in rows]
-    is_word = {*map(len, texts)} == {1} and len({text[0] for text in texts}) * 2 <= len(texts)
-    labels = [
-        key for key in ([wanted] if wanted else [*_LABELS, *["txt"] * is_word]) if key in fields
-    ]
     tasks: dict[str | None, str | None] = {}
-    for label in labels[:1]:
+    if label := _label_key(rows, wanted):
         is_list = any(isinstance(row.get(label), list) for row in rows)
         tasks["multilabel" if is_list else "classification"] = label
     if is_marked and (mask := _mask_member(some, wanted)):
@@ -134,9 +123,8 @@ def propose_samples(scene: Scene, files: list[File], layout: str) -> list[Propos
         raise ShardsmithError(
             f"{option('label_column', wanted)}: the samples have only {', '.join(known)}."
         )
-    if (
-        drawn := next(filter(_OBJECTS.fullmatch, sorted(fields)), None)
-    ) and not scene.options.layout:
+    drawn = next(filter(_OBJECTS.fullmatch, sorted(fields)), None)
+    if drawn and not scene.options.layout:
         if not is_marked:
             return []
         raise ShardsmithError(
@@ -145,10 +133,8 @@ def propose_samples(scene: Scene, files: list[File], layout: str) -> list[Propos
         )
     if not tasks and not (is_marked and (fields or not any(f.folders[1:] for f in files))):
         return []
-    images, entries = (
-        [file for file in files if is_picture(file.extension)],
-        _shard_splits(archives),
-    )
+    images = [file for file in files if is_picture(file.extension)]
+    entries = _shard_splits(archives)
     entries = {name.partition(".")[0]: "" for name in archives if entries} | entries
     return [
         scene.attempt(layout, images, also=files, entries=entries, task=t, label_column=key)
@@ -156,7 +142,16 @@ def propose_samples(scene: Scene, files: list[File], layout: str) -> list[Propos
     ]
 
 
+def _label_key(rows: list[dict[str, Any]], wanted: str | None) -> str | None:
+    """The key that is wanted, or a usual one, or `txt` if the texts are a few single words."""
+    texts = [tuple(str(row.get("txt", "")).split()) for row in rows]
+    are_words = {*map(len, texts)} == {1} and len({*texts}) * 2 <= len(texts)
+    keys = (wanted,) if wanted else (*_LABELS, "txt") if are_words else _LABELS
+    return next((key for key in keys if any(key in row for row in rows)), None)
+
+
 def _is_plain(scene: Scene) -> bool:
+    """Whether the source is a WebDataset even where its files lie loose."""
     labels = scene.with_extension("cls", among=scene.tree.files)
     return scene.options.layout == "webdataset" or len(labels) * 4 > len(scene.images)
 

@@ -1,5 +1,6 @@
 """Proposes the formats whose annotation files name their images: COCO, and the tools' own."""
 
+import functools
 import heapq
 import re
 from collections import Counter
@@ -59,41 +60,29 @@ def find(scene: Scene, layout: str) -> list[File]:
         return files if layout == "coco" and is_named else []
     signs = dict(zip(files, tree.for_each(is_signed, files), strict=True))
     signed = [file for file in files if signs[file]]
-    near = {place for f in signed for place in ((f.folder, f.extension), (f.name, f.extension))}
-    others = (
-        f for f in files if not signs[f] and {(f.folder, f.extension), (f.name, f.extension)} & near
-    )
-    return sorted([*signed, *(file for file in others if _is_broken(scene, file, signed))])
+    folders, names = {file.folder for file in signed}, {file.name for file in signed}
+    near = (f for f in files if not signs[f] and (f.folder in folders or f.name in names))
+    alike = (f for f in near if f.name in names or file_splits([f]) or whole_stem(f) in scene.stems)
+    return sorted([*signed, *(file for file in alike if _is_malformed(scene, file))])
 
 
 def propose(scene: Scene, files: list[File], layout: str) -> list[Proposal]:
     """The tasks of the files that together are one dataset."""
-    entries = (
-        {}
-        if layout == "labelme"
-        else file_splits([f for f in files if whole_stem(f) not in scene.stems])
-    )
-
-    def attempt(chosen: list[File]) -> Proposal:
-        return scene.attempt(layout, scene.photos, chosen, entries=entries)
-
-    main = _main_files(files, entries) if layout == "coco" else files
-    proposal = attempt(main)
-    origins = {example.origin for example in proposal.findings.examples}
-    pictures = tuple(
-        f"{file.path.removesuffix('.json')}/" for file in files if "panoptic" in file.name
-    )
-    if not origins:
-        if any(image.path.startswith(pictures) for image in scene.images if pictures):
-            raise ShardsmithError(
-                f"{pictures[0]} holds COCO's panoptic pictures, whose colours number segments and "
-                f"not classes. Add the instances file, or name masks of ids with {option('masks')}."
-            )
+    for_many = [f for f in files if layout != "labelme" and whole_stem(f) not in scene.stems]
+    entries = file_splits(for_many)
+    attempt = functools.partial(scene.attempt, layout, scene.photos, entries=entries)
+    proposal = attempt(main := _main_files(files, entries) if layout == "coco" else files)
+    if not (origins := {example.origin for example in proposal.findings.examples}):
+        for folder in (f"{f.path.removesuffix('.json')}/" for f in files if "panoptic" in f.name):
+            if any(image.path.startswith(folder) for image in scene.images):
+                raise ShardsmithError(
+                    f"{folder} holds COCO's panoptic pictures, whose colours number segments and "
+                    f"not classes. Add the instances file, or name id masks with {option('masks')}."
+                )
         return []
     parts = one_dataset(scene, proposal, [file for file in main if file.path in origins])
     proposal = proposal if parts == main else attempt(parts)
-    proposal.companions = files
-    proposal.restates = layout != "coco"
+    proposal.companions, proposal.restates = files, layout != "coco"
     return with_tasks(proposal, offers_both=layout == "coco")
 
 
@@ -149,24 +138,18 @@ def one_dataset(scene: Scene, proposal: Proposal, files: list[File]) -> list[Fil
 
 def _says_the_same(proposal: Proposal, one: File, other: File) -> bool:
     """Whether one is the other in another form, as a tool's project is its export."""
-    said = [
-        [
-            (m.example.id, m.figures, m.tags)
-            for m in proposal.findings.markups
-            if m.example.origin == f.path
-        ]
-        for f in (one, other)
-    ]
-    return bool(said[0]) and said[0] == said[1] and proposal.plan.layout != "coco"
+
+    def said(file: File) -> list[object]:
+        own = (each for each in proposal.findings.markups if each.example.origin == file.path)
+        return [(each.example.id, each.figures, each.tags) for each in own]
+
+    return proposal.plan.layout != "coco" and said(one) == said(other) != []
 
 
-def _is_broken(scene: Scene, file: File, signed: list[File]) -> bool:
-    """Whether a file that is named like an annotation cannot be parsed."""
-    is_alike = file.name in {each.name for each in signed} or file_splits([file])
-    if file.extension not in ("json", "xml") or not (is_alike or whole_stem(file) in scene.stems):
-        return False
+def _is_malformed(scene: Scene, file: File) -> bool:
     try:
-        (load_json if file.extension == "json" else load_xml)(scene.tree, file)
+        if file.extension in ("json", "xml"):
+            (load_json if file.extension == "json" else load_xml)(scene.tree, file)
     except ShardsmithError:
         return True
     return False
@@ -174,14 +157,7 @@ def _is_broken(scene: Scene, file: File, signed: list[File]) -> bool:
 
 def _main_files(files: list[File], entries: dict[str, str]) -> list[File]:
     """Beside COCO's files of instances, another is read only for a split that they lack."""
-    splits = {entries.get(file.name) for file in files if "instances" in file.name}
-    return [
-        file
-        for file in files
-        if not splits
-        or "instances" in file.name
-        or (
-            entries.get(file.name) not in {None, *splits}
-            and not _BESIDE_INSTANCES.search(file.name)
-        )
-    ]
+    main = [file for file in files if "instances" in file.name]
+    taken = {None, *(entries.get(file.name) for file in main)}
+    others = (file for file in files if not _BESIDE_INSTANCES.search(file.name))
+    return sorted(main + [f for f in others if entries.get(f.name) not in taken]) if main else files

@@ -26,9 +26,8 @@ def with_tasks(proposal: Proposal, *, offers_both: bool = False) -> list[Proposa
     markups = findings.markups
     tags = _values_of(markup.tags for markup in markups)
     is_drawn = any(markup.figures for markup in markups)
-    if tags and (
-        not is_drawn or plan.task in ("classification", "multilabel") or plan.label_column in tags
-    ):
+    wants_tags = plan.task in ("classification", "multilabel") or plan.label_column in tags
+    if tags and (wants_tags or not is_drawn):
         name = _class_field(tags, plan.label_column)
         has_several = any(len(markup.tags.get(name, ())) > 1 for markup in markups)
         is_multilabel = plan.task == "multilabel" or (has_several and not plan.task)
@@ -56,9 +55,8 @@ def with_tasks(proposal: Proposal, *, offers_both: bool = False) -> list[Proposa
 def _with_units(proposal: Proposal) -> Proposal:
     """Some tools write fractions of the image where their format asks for pixels."""
     drawn = [m for m in proposal.findings.markups if m.figures and m.example.frame != UNIT_FRAME]
-    if proposal.plan.coordinates or sum(is_in_fractions(m.figures or []) for m in drawn) * 2 <= len(
-        drawn
-    ):
+    fractional = sum(is_in_fractions(markup.figures or []) for markup in drawn)
+    if proposal.plan.coordinates or fractional * 2 <= len(drawn):
         return proposal
     boxes = [figure.bounds for markup in drawn for figure in markup.figures or ()]
     if sum(max(box) > 1.02 for box in boxes) > _OVERHANGING_SHARE * len(boxes):

@@ -2,8 +2,7 @@
 
 import posixpath
 import re
-from itertools import pairwise
-from typing import Any, NamedTuple
+from collections import Counter
 
 from ...errors import ShardsmithError, option
 from ..files.file import File
@@ -12,22 +11,17 @@ from ..files.tree import has_image_extension
 from ..formats.folders import listed_fields
 from ..pairing.references import ImageIndex
 from ..plan import Plan
-from .patterns import grouped, merged
+from .patterns import grouped, path_globs
 from .scene import Proposal, Scene
-from .split_folders import by_split, file_splits
-from .strays import Branch, dataset_images
-from .words import means_images, mentions_masks, split_in, split_named, without_split, words
+from .split_folders import by_split, entries_of, file_splits
+from .strays import Branch, child_splits, data_folders
+from .words import is_telling, means_images, mentions_masks, split_in, words
 
 _NO_ANSWER = re.compile(
     r"unknown|unlabell?ed|no_?(label|class)|all|data|dummy|(all_?)?test(\d|[_ -].*)?|.*images", re.I
 )
-
-
-class _Place(NamedTuple):
-    """A folder's split, and the position in its path of the name that gives its class."""
-
-    split: str | None
-    at: int | None
+_SPLIT = r"(?:train|test)(?:ing)?|val(?:id(?:ation)?)?"
+_JOINED = re.compile(rf"(?i)((?:{_SPLIT})[\W_]*).+|.+?([\W_]*(?:{_SPLIT}))")
 
 
 def find(scene: Scene, layout: str) -> list[File]:
@@ -37,18 +31,15 @@ def find(scene: Scene, layout: str) -> list[File]:
 
 def propose_unlabelled(scene: Scene, images: list[File], layout: str) -> list[Proposal]:
     """Every image as it is, if that is asked for, and otherwise those that are no strays."""
-    images = scene.images if scene.options.layout else dataset_images(scene, asks=False)
+    images = scene.images if scene.options.layout else _images(data_folders(scene))
     return [scene.attempt(layout, images, task=None)]
 
 
 def propose_names(scene: Scene, images: list[File], layout: str) -> list[Proposal]:
     """Only with `label_pattern`, since a name may look like a class by chance."""
     if not scene.options.label_pattern:
-        if scene.options.layout:
-            raise ShardsmithError(f"{option('layout', layout)} needs {option('label_pattern')}.")
         return []
-    images = dataset_images(scene, asks=False)
-    proposal = scene.attempt(layout, images, task="classification")
+    proposal = scene.attempt(layout, _images(data_folders(scene)), task="classification")
     if not proposal.count:
         raise ShardsmithError(
             f"{scene.option('label_pattern')} finds no class in any file's name, such as "
@@ -61,153 +52,99 @@ def propose(scene: Scene, images: list[File], layout: str) -> list[Proposal]:
     """Each image's class is the first folder on its path that is neither a wrapper nor a split."""
     options = scene.options
     if any("{class}" in glob for glob in options.images or ()):
-        images, lists = scene.images, scene.with_extension("txt") if options.annotations else []
-        proposal = scene.attempt(
-            layout, images, lists, task="classification", images=options.images
-        )
-        names = {escaped(each.label[0]) for each in proposal.findings.examples if each.label}
-        entries = {name: split for name, split in scene.splits.items() if name not in names}
-        return [proposal.with_keys(splits=options.splits or by_split(entries))]
-    images = dataset_images(scene, asks=True)
-    entries = {}
-    places = _places(scene, Branch.of(images), None, entries)
-    classes = {f: f.split("/")[place.at] for f, place in places.items() if place.at is not None}
-    classes = _without_unanswered(classes, places)
-    lists, entries = _label_lists(scene), entries if not options.splits else scene.splits
-    listed = {}
-    if lists:
-        entries = entries | file_splits(lists)
-        plan = Plan(layout=layout, splits=by_split(entries))
-        listed = listed_fields(scene.tree, ImageIndex(scene.tree.only(images), plan), lists)
-    labelled = sum(places[image.folder].split != "test" for image in images)
-    kinds = {(classes.get(image.folder), fields[0]) for image, (_, fields) in listed.items()}
-    folders = [folder for folder, _ in kinds if folder]
-    are_lone = all(len(f) == 1 and not {*",./"} & {*f[0]} for _, f in listed.values())
-    keys: dict[str, Any] = {"task": "classification", "splits": by_split(entries)}
-    if are_lone and len(listed) * 2 > labelled and (not folders or len({*folders}) < len(folders)):
-        return [scene.attempt(layout, images, lists, **keys)]  # the folders do not sort by label
+        lists = scene.with_extension("txt") if options.annotations else []
+        return [_attempt(scene, scene.images, lists, [*(options.images or ())])]
+    folders = data_folders(scene, asks=not options.layout)
+    images, lists = _images(folders), _label_lists(scene)
+    parents = _class_parents(scene, folders)
+    classes = [child for parent in parents for child in parent.children.values()]
+    class_of = {branch.path: each.name for each in classes for branch in each.branches()}
+
+    plan = Plan(layout=layout, splits=by_split(scene.splits | file_splits(lists)))
+    index = ImageIndex(scene.tree.only(images), plan) if lists else None
+    listed = listed_fields(scene.tree, index, lists) if index else {}
+    are_labels = all(len(f) == 1 and not {*",./"} & {*f[0]} for _, f in listed.values())
+    labels = {(class_of.get(image.folder), fields[0]) for image, (_, fields) in listed.items()}
+    most_in_a_folder = max(Counter(name for name, _ in labels if name).values(), default=0)
+    if listed and are_labels and most_in_a_folder != 1:  # the folders do not sort by label
+        answered = sum(scene.placed.of_folder(image.folder) != "test" for image in images)
+        if len(listed) * 2 > answered:
+            return [_attempt(scene, images, lists, path_globs(i.folder for i in images))]
     if not classes:
         return []
-    if not options.layout:
-        _refuse_doubts(scene, classes, places)
     # A list may label the images that lie in no class folder.
-    names = set(classes.values())
-    filling = {path for i, (path, f) in listed.items() if i.folder not in classes and f[0] in names}
-    fillers = [file for file in lists if file.path in filling]
-    proposal = scene.attempt(
-        layout, images, fillers, images=_globs(classes, places, entries), **keys
-    )
-    proposal.companions = lists if len({*folders}) == len(folders) and are_lone else []
-    if inner := sorted({f for f, (_, at) in places.items() if _inner_name(f, at)}):
-        proposal.reasons["images"] = (
-            f"The outer folders are the classes, not those such as {inner[0]}/."
-        )
+    names = {each.name for each in classes}
+    loose = (entry for image, entry in listed.items() if image.folder not in class_of)
+    filling = {path for path, fields in loose if fields[0] in names}
+    bare = {b.path for each in folders for b in each.branches() if b.files} - class_of.keys()
+    globs = _globs(scene, parents, bare)
+    proposal = _attempt(scene, images, [file for file in lists if file.path in filling], globs)
+    proposal.companions = lists if are_labels and most_in_a_folder <= 1 else []
+    proposal.reasons["images"] = _outer_reason(scene, classes)
     return [proposal]
 
 
-def _inner_name(folder: str, at: int | None) -> str:
-    """The name of the folder inside the class's, unless it is one such as `images` or `train`."""
-    name = "".join(folder.split("/")[at + 1 : at + 2]) if at is not None else ""
-    return "" if means_images(name) or split_named(name) else name
+def _attempt(scene: Scene, images: list[File], lists: list[File], globs: list[str]) -> Proposal:
+    """A class may be called `test`. It is then no split, unless another folder has that name."""
+    entries, task = file_splits(lists), "classification"
+    proposal = scene.attempt("folders", images, lists, entries=entries, task=task, images=globs)
+    labels = {e.id.rpartition("/")[0]: e.label[0] for e in proposal.findings.examples if e.label}
+    classes = {*map(escaped, labels.values())}
+    for folder, label in labels.items():
+        classes -= {*map(escaped, Counter(folder.split("/")) - Counter([label]))}
+    entries = {name: s for name, s in entries_of(proposal.plan).items() if name not in classes}
+    return proposal.with_keys(splits=scene.options.splits or by_split(entries))
 
 
-def _places(
-    scene: Scene, branch: Branch, split: str | None, entries: dict[str, str]
-) -> dict[str, _Place]:
-    """The place of each folder under a branch. `entries` gains the folders that are splits."""
-    children, depth = branch.children, branch.depth
-    here = {branch.path: _Place(split, None)} if branch.files else {}
-    splits = branch.splits(scene) if split is None else {}
-    if len(children) == 1 and not (branch.files or splits):
-        ((name, child),) = children.items()
-        is_last = not child.children and not (means_images(name) or split_named(name))
-        is_class = split or scene.options.task or scene.options.classes or scene.options.layout
-        if not (is_last and is_class and name not in branch.path.split("/")):
-            return _places(scene, child, split, entries)
-    if splits:
-        entries |= {escaped(name): each for name, each in splits.items()}
-        is_joined = len({*splits.values()}) < len(splits) and not any(
-            c.children for c in children.values()
-        )
-        for name, child in children.items():
-            if is_joined and all(map(without_split, splits)):  # trainA, trainB, testA, testB
-                here[child.path] = _Place(splits[name], depth)
-            else:
-                here |= _places(scene, child, splits[name], entries)
-        return here
-    inner = {name for child in children.values() for name in child.children}
-    if split is None and inner and all(map(split_named, inner)):  # cats/train, cats/val
-        entries |= {
-            escaped(name): scene.splits.get(name) or str(split_named(name)) for name in inner
-        }
-    for child in children.values():
-        for folder in child.folders():
-            below = folder.split("/")[depth + 1 : depth + 2]
-            here[folder] = _Place(split or entries.get("".join(below)), depth)
-    return here
+def _images(folders: list[Branch]) -> list[File]:
+    return sorted(image for folder in folders for image in folder.images())
 
 
-def _without_unanswered(classes: dict[str, str], places: dict[str, _Place]) -> dict[str, str]:
-    """Keras wants a folder around test images, so people make one such as `test/unknown`."""
-    test = {name for folder, name in classes.items() if places[folder].split == "test"}
-    others = {f: name for f, name in classes.items() if places[f].split != "test"}
-    is_wrapped = (
-        len(test) == 1 and not test <= {*others.values()} and _NO_ANSWER.fullmatch(min(test))
-    )
-    return others if is_wrapped and others else classes
+def _class_parents(scene: Scene, folders: list[Branch]) -> list[Branch]:
+    """Those that hold class folders. Keras makes people wrap test images in one like `unknown`."""
+    others = [each for each in folders if scene.placed.of_folder(each.path) != "test"]
+    known = {name for each in others for name in each.children}
+    names = {name for each in folders if each not in others for name in each.children}
+    is_wrapped = known and len(names) == 1 and names - known and _NO_ANSWER.fullmatch(min(names))
+    return [each for each in (others if is_wrapped else folders) if each.children]
 
 
-def _globs(
-    classes: dict[str, str], places: dict[str, _Place], entries: dict[str, str]
-) -> list[str]:
-    """Globs with `{class}` for the class folders, and plain ones for the other folders."""
-
-    def around_class(folder: str) -> tuple[str, str]:
-        *above, name = folder.split("/")[: (places[folder].at or 0) + 1]
-        word = re.search("(?i)train|valid|val|test", name) if escaped(name) in entries else None
-        if word and without_split(name) and places[folder].split == entries[escaped(name)]:
-            start, end = name[: word.start()], re.match(r"[\W_]*", name[word.end() :])
-            before = re.search(r"[\W_]*$", start)
-            own = (
-                f"{{class}}{before and before[0]}{word[0]}"
-                if start
-                else f"{word[0]}{end and end[0]}{{class}}"
-            )
-            return "/".join(above), own
-        return "/".join(above), "{class}"
-
-    tops = sorted({around_class(folder) for folder in classes})
-    globs = [
-        posixpath.join(merged([above for above, _ in each], entries), each[0][1])
-        for each in grouped(tops, lambda top: (top[0].count("/"), not top[0], top[1]))
-    ]
-    bare = sorted(folder for folder in places if folder not in classes)
-    found = [
-        re.compile(re.escape(g).replace(r"\{class\}", "[^/]+").replace(r"\{split\}", "[^/]+"))
-        for g in globs
-    ]
-    if any(regex.match(folder) for regex in found for folder in bare):  # such as `test/unknown`
-        globs = [posixpath.join(escaped(above), own) for above, own in tops]
-    return globs + [posixpath.join(escaped(folder), "*.*") for folder in bare]
+def _globs(scene: Scene, parents: list[Branch], bare: set[str]) -> list[str]:
+    """Globs with `{class}` for the class folders, and plain ones for the `bare` folders."""
+    places = set()
+    for parent in parents:
+        are_joined = len({*child_splits(scene, parent).values()}) > 1
+        for name in parent.children:  # such as `trainA` or `cats_test`
+            found = _JOINED.fullmatch(name) if are_joined else None
+            places.add((parent.path, "{class}".join(found.groups("") if found else ["", ""])))
+    # A merged glob such as `{split}/{class}` would take a bare `val/images` for a class.
+    alike = grouped(sorted(places), lambda place: place if bare else place[1])
+    globs = [g for e in alike for g in path_globs((path for path, _ in e), scene.splits, e[0][1])]
+    return globs + [posixpath.join(escaped(folder), "*.*") for folder in sorted(bare)]
 
 
-def _refuse_doubts(scene: Scene, classes: dict[str, str], places: dict[str, _Place]) -> None:
-    """Asks if the folders may be parts of a download, or if the classes may lie one level down."""
-    names = sorted(set(classes.values()))
-    if len(names) > 1 and len(set(map(words, names))) == 1 and means_images(names[0]):
+def _outer_reason(scene: Scene, classes: list[Branch]) -> str:
+    """What to say of folders inside the class folders. Asks if the classes may be no classes."""
+    names, layout = sorted({each.name for each in classes}), scene.options.layout
+    if not layout and names[1:] and len({*map(words, names)}) == 1 and means_images(names[0]):
         raise ShardsmithError(
             f"{' and '.join(names[:2])} seem to be parts of one download, not classes. Name a "
             f"table of labels with {option('annotations')}, or pass "
             f"{option('layout', 'unlabelled')} or {option('layout', 'folders')}."
         )
-    inner = sorted({(_inner_name(f, places[f].at), name) for f, name in classes.items()})
-    for (name, one), (_, other) in (p for p in pairwise(inner) if p[0][0] == p[1][0] != ""):
-        deeper = sorted({"/".join(["*"] * ((places[f].at or 0) + 1)) + "/{class}" for f in classes})
-        raise ShardsmithError(
-            f"{scene.tree.root}: both {one}/ and {other}/ hold {name}/, so either level could be "
-            f"the classes. Pass {option('layout', 'folders')} for the outer one, or "
-            f"{option('images', deeper[0])} for the inner."
-        )
+    inner = [(b, c.name) for c in classes for b in [*c.branches()][1:] if is_telling(b.name)]
+    for namesakes in grouped(inner, lambda each: each[0].name):
+        one, *others = sorted({name for _, name in namesakes})
+        if others and not layout:
+            name = namesakes[0][0].name
+            globs = path_globs((posixpath.dirname(b.path) for b, _ in namesakes), (), "{class}")
+            raise ShardsmithError(
+                f"{scene.tree.root}: both {one}/ and {others[0]}/ hold {name}/, so either level "
+                f"could be the classes. Pass {option('layout', 'folders')} for the outer one, or "
+                f"{option('images', globs[0])} for the inner."
+            )
+    example = inner and inner[0][0].path
+    return f"The outer folders are the classes, not those such as {example}/." if inner else ""
 
 
 def _label_lists(scene: Scene) -> list[File]:

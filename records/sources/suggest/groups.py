@@ -1,5 +1,6 @@
 """Guesses which examples must stay in one split, so that our own cut does not leak."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 
@@ -11,9 +12,10 @@ from ..splits import group_keys
 _KINDS = (
     "group patient subject participant case study exam lesion video vid sequence seq clip series"
 )
-_VARIANT = r"([^/]+?)(?:\.rf\.[0-9a-f]+)?(?:\.\w+)?$"
-_FOLDER = r"(.*)/"
 _MANY_FOLDERS = 5
+_AUGMENTED = "aug|[hv]?flip|mirror|rot|blur|nois|bright|contrast|crop|zoom|shift|shear|copy"
+_ENDINGS = [rf"[-_ ]+(?i:{_AUGMENTED})[^./\n]*", r" ?\(\d+\)", r"(?<=\d)_\d+", r"(?<=\D)_\d\d?"]
+"""What a variant adds to the name of its original."""
 
 
 def suggest_group(examples: list[Example]) -> tuple[str, str] | None:
@@ -34,19 +36,35 @@ def _candidates(examples: list[Example]) -> Iterator[tuple[str, str]]:
         numbered = re.compile(rf"(?i)(?<![a-z])({kind}[-_ ]?\d+)")
         if all(numbered.search(example.id) for example in examples):
             yield numbered.pattern, f"Paths share a numbered {kind}"
-    folders = {example.id.rpartition("/")[0] for example in examples}
+    paths = [example.id.rpartition("/") for example in examples]
+    folders, names = {folder for folder, _, _ in paths}, [name for _, _, name in paths]
+    labels = {str(label[0]) for example in examples for label in example.each_label()}
     if len(folders) >= _MANY_FOLDERS and all(re.search(r"\d[^/]*$", f) for f in folders):
-        labels = {str(label[0]) for example in examples for label in example.each_label()}
-        if labels.isdisjoint(folder.rpartition("/")[2] for folder in folders) and _are_series(
-            examples
-        ):
-            yield _FOLDER, "Each numbered folder holds one series of frames or slices"
-    if any(".rf." in example.id for example in examples):
-        yield _VARIANT, "Files such as NAME.rf.HASH.jpg are variants of one photo"
+        # The files of a series are numbered anew in each folder, or start with its name.
+        are_series = len({*names}) * 2 <= len(names) or all(
+            name.startswith(posixpath.basename(folder)) for folder, _, name in paths
+        )
+        if are_series and labels.isdisjoint(map(posixpath.basename, folders)):
+            yield "(.*)/", "Each numbered folder holds one series of frames or slices"
+    if variants := _variants({name.rpartition(".")[0] for name in names}, len(labels)):
+        yield variants, "Some files are named as variants of one photo"
 
 
-def _are_series(examples: list[Example]) -> bool:
-    """Whether files are numbered anew in each folder, or start with their folder's name."""
-    names = [example.id.split("/")[-2:] for example in examples]
-    repeats = len({name for _, name in names}) * 2 <= len(names)
-    return repeats or all(name.startswith(folder) for folder, name in names)
+def _variants(stems: set[str], classes: int) -> str | None:
+    """A regular expression that finds the original's name in a variant's, if there are variants.
+
+    An ending counts if most stems that have it lie beside their original, so `cat_1` and `cat_2`
+    are no variants. Nor are they beside `cat`, if each class has just one such original.
+    """
+    lines, start, endings = "\n".join(stems), "", []
+    if ".rf." in lines:  # Roboflow
+        endings.append(r"\.rf\.[0-9a-f]+")
+    if re.search(r"(?m)^aug\w*_.+_\d+_\d+$", lines):  # Keras
+        start, endings = "(?:aug[a-z]*_)?", [*endings, r"_\d+_\d+(?=\.)"]
+    for ending in _ENDINGS:
+        originals = re.findall(f"(?m)^(.+?){ending}$", lines)
+        present = [original for original in originals if original in stems]
+        is_class = len({*present}) <= classes and len(present) * 2 > len(stems)
+        if len(present) * 2 > len(originals) and not is_class:
+            endings.append(ending)
+    return rf"(?<![^/]){start}([^/]+?)(?:{'|'.join(endings)})*(?:\.\w+)?$" if endings else None

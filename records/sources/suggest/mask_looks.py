@@ -3,7 +3,6 @@
 import functools
 import io
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,12 +10,11 @@ import PIL.Image
 
 from ...errors import ShardsmithError
 from ..files.file import MEBIBYTE, File
-from .patterns import grouped
+from .patterns import grouped, unwrapper
 from .words import means_images, means_masks, mentions_masks, without_split, words
 
 _MAX_BYTES, _MAX_PIXELS, _GLANCE = 64 * MEBIBYTE, 2**26, (128, 128)
-_MASK_COLORS, _FLAT_SHARE = 16, 0.9
-_SERIES = 8
+_MASK_COLORS, _FLAT_SHARE, _SERIES = 16, 0.9, 8
 _NUMBERED = re.compile(r"[^\W_]*\d[^\W_]*")
 
 
@@ -25,26 +23,15 @@ def find_masks(files: list[File]) -> list[File]:
     arrays = [file for file in files if file.extension == "npy"]
     if arrays and not look_like_masks(arrays):  # they hold depths or features
         files = [file for file in files if file.extension != "npy"]
-    folders = {folder: folder.split("/") for folder in {file.folder for file in files}}
-    counts = Counter(file.folder for file in files)
-    # A folder around nearly everything is a wrapper, whatever it is called.
-    around: Counter[str] = Counter()
-    for folder, parts in folders.items():
-        around.update({"/".join(parts[: n + 1]): counts[folder] for n in range(len(parts))})
-    own = {
-        folder: [
-            p for n, p in enumerate(parts) if around["/".join(parts[: n + 1])] < 0.9 * len(files)
-        ]
-        for folder, parts in folders.items()
-    }
-    inner = {folder for folder, parts in own.items() if _holds_masks(parts)}
-    outer = {folder for folder, parts in own.items() if any(map(means_masks, parts))}  # masks/img/
-    for found in (
-        lambda: [file for file in files if file.folder in inner],
-        lambda: [file for file in files if file.folder in outer],
-        lambda: [f for f in files if mentions_masks(f.stem)] if _names_speak(files) else [],
+    own, folders = unwrapper(files, 0.9), {file.folder for file in files}
+    inner = {folder for folder in folders if _holds_masks(own(folder))}
+    outer = {folder for folder in folders if any(map(means_masks, own(folder)))}  # masks/img/
+    by_name = any(mentions_masks(file.stem) for file in files[:100] + files[-100:])
+    for masks in (
+        [file for file in files if inner and file.folder in inner],
+        [file for file in files if outer and file.folder in outer],
+        [file for file in files if by_name and mentions_masks(file.stem)],
     ):
-        masks = found()
         if 0 < len(masks) < len(files) and _are_masks(masks, files):
             return masks
     return _by_looks(files)
@@ -68,21 +55,18 @@ def glance(file: File) -> np.ndarray | None:
     return None if is_between.mean() > 0.05 else levels > top // 2
 
 
-def _names_speak(files: list[File]) -> bool:
-    return any(mentions_masks(file.stem) for file in files[:100] + files[-100:])
-
-
 def _are_masks(masks: list[File], files: list[File]) -> bool:
-    """Photos in a folder called `target` are a class. Beside `images`, even damaged files count."""
+    """Whether files that are named as masks are masks. Photos in a folder `target` are a class.
+
+    Those that do not look it, as damaged ones do not, count if they are named after other images,
+    or if folders such as `images` hold enough for them.
+    """
     if look_like_masks(masks):
         return True
-    taken = {file.path for file in masks}
-    others = {file.folder for file in files if file.path not in taken}
-    is_plain = any(map(means_masks, masks[0].folders)) or mentions_masks(masks[0].stem)
-    is_beside = any(means_images(name) for folder in others for name in folder.split("/"))
-    stems = {file.stem for file in files if file.path not in taken}
-    is_named_after = masks[0].stem.rpartition("_")[0] in stems
-    return is_plain and (is_beside or is_named_after)
+    others, first = {*files} - {*masks}, masks[0]
+    is_plain = any(map(means_masks, first.folders)) or mentions_masks(first.stem)
+    is_beside = sum(any(map(means_images, file.folders)) for file in others) * 4 > len(masks)
+    return is_plain and (is_beside or first.stem.rpartition("_")[0] in {f.stem for f in others})
 
 
 def _by_looks(files: list[File]) -> list[File]:

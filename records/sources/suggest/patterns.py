@@ -1,8 +1,9 @@
 """Writes a few globs for many files."""
 
+import functools
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Container, Hashable, Iterable
 from os.path import commonprefix
 from typing import TypeVar
@@ -23,17 +24,29 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list
     return list(groups.values())
 
 
-def merged(paths: Iterable[str], splits: Collection[str] = ()) -> str:
-    """One glob for paths of the same depth. Names that are all among `splits` become `{split}`."""
-    columns = zip(*(path.split("/") for path in paths), strict=True)
-    return "/".join(_merged_name({*names}, splits) for names in columns)
+def unwrapper(files: list[File], share: float) -> Callable[[str], list[str]]:
+    """Gives the names in a folder's path, less the wrappers that hold over `share` of `files`."""
+    counts = Counter[str]()
+    for folder, count in Counter(file.folder for file in files).items():
+        counts.update(dict.fromkeys(beginnings(folder), count))
+
+    @functools.cache
+    def own_names(folder: str) -> list[str]:
+        wrappers = sum(counts[start] > share * len(files) for start in beginnings(folder))
+        return folder.split("/")[wrappers:]
+
+    return own_names
+
+
+def path_globs(folders: Iterable[str], splits: Collection[str] = (), name: str = "") -> list[str]:
+    """Globs for these folders, or with `name` for what has such a name in them."""
+    alike = grouped(sorted({*folders}), lambda f: (f.count("/"), f[:3] == "../", f[:1] in "/"))
+    return sorted({posixpath.join(_merged(e, splits), name).rstrip("/") or "*" for e in alike})
 
 
 def folder_globs(files: Iterable[File], splits: Collection[str] = (), name: str = "") -> list[str]:
-    """Globs for the folders of these files, or with `name` for such files in those folders."""
-    folders = sorted({file.folder for file in files})
-    alike = grouped(folders, lambda f: (f.count("/"), f[:3] == "../", f[:1] == "/", not f))
-    return sorted({posixpath.join(merged(e, splits), name).rstrip("/") or "*" for e in alike})
+    """As `path_globs`, for the folders of these files."""
+    return path_globs((file.folder for file in files), splits, name)
 
 
 def file_globs(
@@ -78,9 +91,14 @@ def ignore_globs(files: list[File], kept: list[File]) -> list[str]:
         else:
             loose.append(file.path)
 
+    extensions = {file.extension for file in kept}
+
     def kind(path: str) -> Hashable:
-        ending = re.search(r"([\W_][^\W\d_]+)?(\.\w+)?$", posixpath.basename(path))
-        return path.count("/"), ending and ending[0]
+        """Its depth and extension, and an ending such as `_color` if `kept` has that extension."""
+        stem, extension = posixpath.splitext(posixpath.basename(path))
+        is_needed = not extension or extension[1:].lower() in extensions
+        ending = re.search(r"[\W_][^\W\d_]+$", stem) if is_needed else None
+        return path.count("/"), extension, ending and ending[0]
 
     paths = [file.path for file in kept]
     globs = [f"{g}/**" for each in grouped(sorted(folders), kind) for g in _avoiding(each, paths)]
@@ -95,15 +113,20 @@ def _avoiding(paths: list[str], others: list[str]) -> list[str]:
     """Globs for paths of the same depth, as wide as `others` allow."""
     if len(paths) <= _LISTED_ONE_BY_ONE:
         return [*map(escaped, paths)]
-    pattern = compiled(glob := merged(paths))
+    pattern = compiled(glob := _merged(paths))
     if not (others := [other for other in others if pattern.match(composed(other))]):
         return [glob]
-    at = next(
-        n for n, part in enumerate(glob.split("/")) if part != escaped(paths[0].split("/")[n])
-    )
+    names = zip(glob.split("/"), paths[0].split("/"), strict=True)
+    at = [part == escaped(name) for part, name in names].index(False)  # the first wildcard
     near = {each[0].split("/")[at]: each for each in grouped(others, lambda p: p.split("/")[at])}
     groups = grouped(paths, lambda path: path.split("/")[at])
     return [g for each in groups for g in _avoiding(each, near.get(each[0].split("/")[at], []))]
+
+
+def _merged(paths: Iterable[str], splits: Collection[str] = ()) -> str:
+    """One glob for paths of the same depth. Names that are all among `splits` become `{split}`."""
+    columns = zip(*(path.split("/") for path in paths), strict=True)
+    return "/".join(_merged_name({*names}, splits) for names in columns)
 
 
 def _merged_name(names: set[str], splits: Collection[str]) -> str:

@@ -3,13 +3,12 @@
 import itertools
 import re
 from collections.abc import Callable
-from typing import Any
 
-from ...errors import ShardsmithError, option
+from ...errors import ShardsmithError, option, spells_flags
 from ..catalogue import LAYOUT_OPTIONS, LAYOUTS
 from ..files.file import File
 from ..files.globs import escaped
-from ..files.tree import is_lfs_pointer, lfs_advice
+from ..files.tree import has_image_extension, is_lfs_pointer, lfs_advice
 from ..options import SourceOptions
 from .patterns import ignore_globs
 from .scene import Proposal, Scene, is_good_share
@@ -26,18 +25,10 @@ class NoReading(ShardsmithError):
 
 def which(scene: Scene, rivals: list[Proposal]) -> ShardsmithError:
     """The question between plans that account for like shares."""
-    plans = [each.plan.keywords() for each in rivals]
-    keys = (k for k in ("task", "layout") if len({plan.get(k) for plan in plans}) == len(plans))
-    key = next(keys, "masks" if rivals[0].plan.masks else "annotations")
-
-    def choice(rival: Proposal, plan: dict[str, Any]) -> str:
-        others = {f for each in rivals for f in each.tree.files} - {*rival.tree.files}
-        globs = getattr(rival.plan, key) if key in ("masks", "annotations") else ()
-        is_apart = key in plan and not scene.tree.select(globs, sorted(others))
-        return _spelt(key, plan[key]) if is_apart else _spelt("ignore", plan.get("ignore"))
-
-    choices = " or ".join(map(choice, rivals, plans))
-    titles = " and ".join(dict.fromkeys(LAYOUTS[each.plan.layout].title for each in rivals))
+    choices = " or ".join(
+        _choice(scene, each, [r for r in rivals if r is not each]) for each in rivals
+    )
+    titles = " and ".join(dict.fromkeys(each.title for each in rivals))
     blocks = [each.plan.as_toml({"layout": shares(scene, each, [])}) for each in rivals]
     start = (
         f"{scene.tree.root} holds {titles}, and can be read in more than one way. Pass {choices}, "
@@ -46,15 +37,40 @@ def which(scene: Scene, rivals: list[Proposal]) -> ShardsmithError:
     return ShardsmithError("\n\n".join([start, *blocks]))
 
 
-def about(files: list[File], proposal: Proposal) -> ShardsmithError:
+def _choice(scene: Scene, rival: Proposal, others: list[Proposal]) -> str:
+    """The fewest options that rule the other plans out."""
+    plan, keys = rival.plan.keywords(), {}
+    for key in ("task", "layout"):
+        if len(alike := [e for e in others if getattr(e.plan, key) == plan[key]]) < len(others):
+            keys[key], others = plan[key], alike
+    if others:
+        key = "masks" if rival.plan.masks else "annotations"
+        files = sorted({file for each in others for file in each.tree.files} - {*rival.tree.files})
+        is_apart = key in plan and not scene.tree.select(getattr(rival.plan, key), files)
+        keys |= {key: plan[key]} if is_apart else {"ignore": ignore_globs(files, rival.tree.files)}
+    return (" " if spells_flags() else ", ").join(itertools.starmap(_spelt, keys.items()))
+
+
+def about(scene: Scene, files: list[File], proposal: Proposal) -> ShardsmithError:
     """The question about annotations that the plan would leave over."""
+    start = scene.tree.peek(files[0]).lstrip()
+    fields = re.split(r"[\s,;]+", start.partition("\n")[0])
+    if files[0].extension == "xml" and "<annotation>" in start and "<bndbox>" in start:
+        cause = "It is Pascal VOC, but no image has its name. Add its image, or rename it."
+    elif len(fields) > 2 and has_image_extension(fields[0]):
+        cause = (
+            "Its fields have no names. Save it as CSV, under a header such as image,label,other."
+        )
+    else:
+        cause = (
+            "It is in a form that is not read. Export it as COCO or a UTF-8 table, or write a few "
+            f"lines for {option('reader')}, as examples/readers.py does."
+        )
     choice = _spelt("ignore", ignore_globs(files, proposal.tree.files))
     others = f", and so do {len(files) - 1:,} more" if len(files) > 1 else ""
     return ShardsmithError(
-        f"{files[0].path} seems to annotate these images{others}, in a form that is not read. "
-        f"Export it as COCO or a UTF-8 table, or write a few lines for {option('reader')}, as "
-        f"examples/readers.py does. To read the source as {LAYOUTS[proposal.plan.layout].title} "
-        f"without it, pass {choice}, or give this plan with --config."
+        f"{files[0].path} seems to annotate these images{others}. {cause} To leave it out and read "
+        f"{proposal.title}, pass {choice}, or give this plan with --config."
         f"\n\n{proposal.plan.as_toml({})}"
     )
 
@@ -66,19 +82,16 @@ def no_reading(
     root, options = scene.tree.root, scene.options
     masks, annotations = option("masks"), option("annotations")
     if proposals:
-        title = LAYOUTS[
-            max(proposals, key=lambda p: (bool(p.plan.task), p.count)).plan.layout
-        ].title
+        title = max(proposals, key=lambda each: (bool(each.plan.task), each.count)).title
         return NoReading(
             f"{root} holds {title}, with nothing for {options.task}. Name the annotations with "
             f"{masks}, {annotations} or {option('label_column')}; masks that number their objects "
             f"give boxes with {option('mask_values', 'instances')}."
         )
-    usable = (
-        LAYOUTS[options.layout].options.split() if options.layout else ["images", "annotations"]
-    )
-    for name in (name for name in LAYOUT_OPTIONS if getattr(options, name) and name not in usable):
-        if titles := titles_for(options.model_copy(update={name: None})):
+    usable = LAYOUTS[options.layout].options if options.layout else "images annotations"
+    for name in sorted({*LAYOUT_OPTIONS} - {*usable.split()}):
+        without = options.model_copy(update={name: None})
+        if getattr(options, name) and (titles := titles_for(without)):
             return ShardsmithError(
                 f"{scene.option(name)} has no effect on {root}, which is read as {titles[0]}. "
                 "Leave it out."
@@ -121,41 +134,35 @@ def with_advice(scene: Scene, error: ShardsmithError) -> ShardsmithError:
     return type(error)(f"{first}\n{advice}{gap}{plans}") if advice else error
 
 
-def shares(scene: Scene, proposal: Proposal, others: list[Proposal]) -> str:
+def shares(scene: Scene, proposal: Proposal, proposals: list[Proposal]) -> str:
     """How many of the images a plan accounts for, and how many the next best does."""
     count = sum(example.image is not None for example in proposal.findings.examples)
-    text = f"{count:,} of {max(count, len(scene.photos)):,} images."
-    others = [
-        each for each in others if each.plan.task and each.plan.layout != proposal.plan.layout
-    ]
-    if other := max(others, key=lambda each: each.count, default=None):
-        text += (
-            f" The next reading, {LAYOUTS[other.plan.layout].title}, accounts for {other.count:,}."
-        )
+    photos = {*scene.photos} - {*scene.seeming_masks} if scene.options.masks else scene.photos
+    text = f"{count:,} of {max(count, len(photos)):,} images."
+    for other in _others(proposal, proposals)[:1]:
+        text += f" The next reading, {other.title}, accounts for {other.count:,}."
     return text
 
 
 def offers(scene: Scene, proposal: Proposal, proposals: list[Proposal]) -> list[str]:
     """Remarks on the other annotations that could be read instead."""
-    examples = proposal.findings.examples
-    remarks = {
-        f"The source also holds {LAYOUTS[other.plan.layout].title}; "
-        f"{option('layout', other.plan.layout)} reads that instead"
-        for other in proposals
-        if other.plan.layout not in (proposal.plan.layout, "folders")
-        and other.plan.task
-        and is_good_share(other.count, proposal.count)
-    }
-    is_one = len({each.label for each in examples}) == 1 and proposal.plan.task in (
-        None,
-        "classification",
+    others = (e for e in _others(proposal, proposals) if is_good_share(e.count, proposal.count))
+    flags = {each.title: option("layout", each.plan.layout) for each in others}
+    remarks = [f"The source also holds {t}; {flag} reads that instead" for t, flag in flags.items()]
+    may_be_named = (
+        proposal.plan.task in (None, "classification") and not scene.options.label_pattern
     )
-    advice = (
-        _pattern_advice(proposal.tree.images)
-        if is_one and not scene.options.label_pattern
-        else None
-    )
+    is_one_class = may_be_named and len({each.label for each in proposal.findings.examples}) == 1
+    advice = _pattern_advice(proposal.tree.images) if is_one_class else None
     return [*sorted(remarks), *filter(None, [advice])]
+
+
+def _others(proposal: Proposal, proposals: list[Proposal]) -> list[Proposal]:
+    """The other layouts' annotations, most first. Almost any tree would pass for class folders."""
+    others = (
+        each for each in proposals if each.plan.layout not in (proposal.plan.layout, "folders")
+    )
+    return sorted((each for each in others if each.plan.task), key=lambda each: -each.count)
 
 
 def _spelt(name: str, value: object) -> str:

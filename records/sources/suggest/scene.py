@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from ...errors import ShardsmithError, option
 from .. import formats
+from ..catalogue import LAYOUTS
 from ..files.file import File
 from ..files.globs import compiled, composed, escaped
 from ..files.tree import Tree
@@ -20,18 +21,17 @@ from ..pairing.stems import whole_stem
 from ..plan import Plan
 from ..splits import Splits
 from .mask_looks import find_masks
-from .patterns import file_globs, folder_globs
+from .patterns import file_globs, folder_globs, unwrapper
 from .split_folders import Entries, by_split, entries_of, folder_splits, splits_among
 from .words import is_prediction, is_side_product
 
 Item = TypeVar("Item")
-_FEW, _GOOD_SHARE = 5, 0.1
-_SAMPLE = 32
+FEW, _GOOD_SHARE, _SAMPLE = 5, 0.1, 32
 
 
 def is_good_share(count: int, total: int) -> bool:
     """Whether `count` of `total` is too many for strays: half, or a tenth and more than a few."""
-    return count > 0 and (count * 2 >= total or (count > _FEW and count >= _GOOD_SHARE * total))
+    return count > 0 and (count * 2 >= total or (count > FEW and count >= _GOOD_SHARE * total))
 
 
 def spread(items: Sequence[Item], count: int = _SAMPLE) -> Sequence[Item]:
@@ -65,11 +65,15 @@ class Proposal:
         examples = (each for each in self.findings.examples if each.image is not None)
         return sum(bool(e.origin or e.is_annotated or not self.plan.task) for e in examples)
 
+    @property
+    def title(self) -> str:
+        """What messages call its layout."""
+        return LAYOUTS[self.plan.layout].title
+
     def with_keys(self, reasons: dict[str, str] | None = None, **keys: Any) -> Proposal:
         """A proposal with these keys too, which must not change what the format finds."""
-        return replace(
-            self, plan=Plan.of(self.plan, **keys), reasons=self.reasons | (reasons or {})
-        )
+        plan = Plan.of(self.plan, **keys)
+        return replace(self, plan=plan, reasons=self.reasons | (reasons or {}))
 
 
 class Scene:
@@ -83,7 +87,7 @@ class Scene:
     def __init__(self, tree: Tree, options: SourceOptions) -> None:
         self.tree, self.options = tree, options
         self.splits = entries_of(options)
-        self._names = tuple(self.splits) or None
+        self._own = unwrapper(tree.images or tree.files, 0.5)
         self.images = self.given("images", tree.images)
         if options.images and not self.images:
             raise ShardsmithError(f"{self.option('images')} holds no images. Check the path.")
@@ -92,7 +96,6 @@ class Scene:
         if options.splits is None:
             folders = {file.folder for file in tree.files if not self.is_predicted(file)}
             self.splits = folder_splits(folders) | self.splits
-
         self.placed = Splits(Plan(layout="folders", splits=by_split(self.splits)))
 
     def option(self, name: str) -> str:
@@ -109,36 +112,33 @@ class Scene:
             return files
         found: set[File] = set()
         for glob in map(self.tree.glob_of, globs):
-            pattern = compiled(glob, self._names)
+            pattern = compiled(glob, tuple(entries_of(self.options)) or None)
             matches = {f: match for f in files if (match := pattern.match(composed(f.path)))}
-            if "{split}" in glob:
-                texts = {match["split"] for match in matches.values()}
-                known = Splits(Plan(layout="folders", splits=self.options.splits))
-                named = (
-                    {t: known.of_folder(t) for t in texts} if self._names else splits_among(texts)
-                )
-                matches = {f: match for f, match in matches.items() if named.get(match["split"])}
+            if "{split}" in glob and not self.options.splits:
+                named = splits_among({match["split"] for match in matches.values()})
+                matches = {f: match for f, match in matches.items() if match["split"] in named}
                 part = next(part for part in glob.split("/") if "{split}" in part)
-                self.splits |= {
-                    part.replace("{split}", escaped(text)).replace("{class}", "*"): split
-                    for text, split in named.items()
-                    if split and not (self._names and part == "{split}")
-                }
+                part = part.replace("{class}", "*")
+                self.splits |= {part.replace("{split}", escaped(t)): s for t, s in named.items()}
             found.update(matches)
         return sorted(found)
 
     @functools.cached_property
+    def seeming_masks(self) -> list[File]:
+        """The files that seem to be masks, whatever the options say."""
+        files = self.tree.images + self.with_extension("npy", among=self.tree.files)
+        files = [f for f in files if not (self.is_predicted(f) or "panoptic" in f.folder)]
+        return find_masks(files)
+
+    @functools.cached_property
     def masks(self) -> list[File]:
-        """The files that `masks` names, or else those that seem to be masks."""
+        """The files that `masks` names, or else the seeming masks that no option calls images."""
         if self.options.masks:
             return self._masks_given
-        files = self.tree.images + self.with_extension("npy", among=self.tree.files)
-        masks = find_masks(
-            [f for f in files if not (self.is_predicted(f) or "panoptic" in f.folder)]
-        )
-        kinds = {tuple(n for n in mask.folders if n not in self.splits) for mask in masks}
-        if self.options.layout == "folders" and len(kinds) == 1:  # they are a class, then
-            return []
+        masks = self.seeming_masks
+        if self.options.layout == "folders":  # one folder of them is a class, then
+            kinds = {tuple(n for n in mask.folders if n not in self.splits) for mask in masks}
+            masks = masks if len(kinds) > 1 else []
         named = set(self.images if self.options.images else ())
         return [file for file in masks if file not in named] if named <= set(masks) else masks
 
@@ -147,19 +147,16 @@ class Scene:
         """The images that annotations may be for: no masks, and no previews or predictions."""
         masks = {file.path for file in self.masks}
         images = [file for file in self.images if file.path not in masks] or self.images
-        if self.options.images:
-            return images
-        folders = {file.folder for file in images}
-        shared = {
-            name for folder in {file.folder for file in self.masks} for name in folder.split("/")
-        }
+        shared = {name for each in {file.folder for file in self.masks} for name in each.split("/")}
         aside = {
             folder
-            for folder in folders
-            if is_prediction(self._own(folder)) or is_side_product(self._own(folder, shared))
+            for folder, file in {image.folder: image for image in images}.items()
+            if self.is_predicted(file) or is_side_product(" ".join({*self._own(folder)} - shared))
         }
+        if self.options.images or not aside:
+            return images
         # A class or a scene may be called `edge`, but previews repeat the names of other images.
-        stems = {file.stem for file in images if file.folder not in aside} if aside else ()
+        stems = {file.stem for file in images if file.folder not in aside}
         aside = {f.folder for f in images if f.folder in aside and f.stem in stems}
         return [file for file in images if file.folder not in aside]
 
@@ -170,19 +167,7 @@ class Scene:
 
     def is_predicted(self, file: File) -> bool:
         """Whether a file lies where a model's answers do."""
-        return is_prediction(self._own(file.folder))
-
-    def _own(self, folder: str, others: Iterable[str] = ()) -> str:
-        """A folder's path without `others`, and without the folders that most images lie in."""
-        known = self._wrappers.union(others)
-        return "".join(f"{name}/" for name in folder.split("/") if name not in known)
-
-    @functools.cached_property
-    def _wrappers(self) -> frozenset[str]:
-        files, counts = self.tree.images or self.tree.files, Counter[str]()
-        for folder, count in Counter(file.folder for file in files).items():
-            counts.update(dict.fromkeys(folder.split("/"), count))
-        return frozenset(name for name in counts if counts[name] * 2 > len(files))
+        return is_prediction("/".join([*self._own(file.folder), ""]))
 
     def with_extension(self, *extensions: str, among: list[File] | None = None) -> list[File]:
         """The files of these kinds among those that the options allow for annotations."""

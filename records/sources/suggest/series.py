@@ -1,25 +1,28 @@
 """Sorts files that are named after images into sets, each of which annotates an image once."""
 
+import posixpath
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 from ..files.file import File
 from ..pairing.stems import folder_words
 from .patterns import grouped
-from .scene import Scene, is_good_share
+from .scene import FEW, Scene, is_good_share
 from .words import is_surrounding, means_images, mentions_images, split_in, without_split
 
+_ORIGINALS = 4  # one for each split
 Owners = dict[File, list[File]]
 """The images that each file may belong to, as `partners` gives them."""
 
 
 def series_of(
-    owners: Owners, images: list[File], ending: Callable[[File], str] = lambda file: ""
-) -> list[list[File]]:
-    """The sets of files, largest first, such as `labels/` and `labels_old/`.
+    scene: Scene, owners: Owners, images: list[File], ending: Callable[[File], str] = lambda _: ""
+) -> Iterator[tuple[list[File], list[File]]]:
+    """Each set of files, such as `labels/` and `labels_old/`, after the images that it is for.
 
     Files are of one kind if they have the same `ending` and their folders differ from the images'
-    in the same words. Kinds that are for different images join into one set.
+    in the same words. Kinds for different images join into one set, but for a small one that
+    is no split and has its images elsewhere, as the test data of another program has.
     """
     shared = {word for folder in {file.folder for file in images} for word in folder_words(folder)}
 
@@ -27,72 +30,70 @@ def series_of(
         own = (word for word in folder_words(file.folder) if word not in shared)
         return tuple(without_split(w) if split_in(w) else w for w in own), ending(file)
 
+    def joins(own: set[File], others: set[File]) -> bool:
+        folder = min(own).folder
+        is_near = scene.placed.of_folder(folder) or any(i.folder == folder for i in others)
+        is_apart = len(own & others) * 2 <= len(own)
+        return is_apart and bool(is_near or is_good_share(len(own), len(others)))
+
     sets: list[tuple[list[File], set[File]]] = []
-    for files in sorted(
-        grouped(owners, kind), key=lambda files: -sum(bool(owners[f]) for f in files)
-    ):
-        own = {owners[file][0] for file in files if owners[file]}
-        joined = next((each for each in sets if len(own & each[1]) * 2 <= len(own)), None)
-        if joined and own:
+    kinds = [(each, {i for f in each for i in owners[f][:1]}) for each in grouped(owners, kind)]
+    for files, own in sorted(kinds, key=lambda each: -len(each[1])):
+        if own and (joined := next((each for each in sets if joins(own, each[1])), None)):
             joined[0].extend(files)
             joined[1].update(own)
         elif own:
             sets.append((files, own))
-    return [sorted(files) for files, _ in sets]
+    for files, own in sets:
+        wanted = their_folders(scene, own, images)
+        paired = {f.folder for f in files if owners[f] and owners[f][0].folder in wanted}
+        files = sorted(file for file in files if file.folder in paired)
+        yield [image for image in images if image.folder in wanted], files
 
 
-def with_their_images(
-    scene: Scene, files: list[File], owners: Owners, images: list[File]
-) -> tuple[list[File], list[File]]:
-    """The images that a set of files is for, and the set without its strays.
+def their_folders(scene: Scene, annotated: Iterable[File], images: list[File]) -> set[str]:
+    """The folders of `images` that belong with the annotated ones.
 
-    Those are the images in the folders where it annotates any, in the same folders of other
-    splits, and in the folders beside them under one such as `images`.
+    Those are their own, the same folders of other splits, and the folders beside them under one
+    such as `images`. A test split without annotations is not joined to one that has them.
     """
-    counts = Counter(image.folder for file in files for image in owners[file][:1])
-    depths: Counter[int] = Counter()
-    for folder, count in counts.items():
-        depths[len(folder.split("/")) if folder else 0] += count
-    # A figure for the README lies higher up than the data, or in a folder such as `docs`.
-    usual, total = max(depths, key=depths.__getitem__), counts.total()
-    folders = {
-        folder
-        for folder, count in counts.items()
-        if is_good_share(count, total)
-        or scene.options.images
-        or not ((usual and not folder) or is_surrounding(folder.rpartition("/")[2]))
-    }
-    shapes = {_shape(folder, scene) for folder in folders}
-    wanted = {
-        folder
-        for folder in {image.folder for image in images}
-        if folder in folders or scene.options.images or _shape(folder, scene) in shapes
-    }
-    paired = {file.folder for file in files if owners[file] and owners[file][0].folder in wanted}
-    files = [file for file in files if file.folder in paired]
-    return [image for image in images if image.folder in wanted], files
+    every, counts = {i.folder for i in images}, Counter(image.folder for image in annotated)
+    if scene.options.images:
+        return every
+    # A figure for the README lies above the data, or in a folder such as `docs`.
+    aside = {f for f in counts if not f or is_surrounding(posixpath.basename(f))}
+    own = {f for f in counts if f not in aside or is_good_share(counts[f], counts.total())}
+    tests = {folder for folder in every if scene.placed.of_folder(folder) == "test"}
+    shapes = {_shape(folder, scene) for folder in own}
+    of_tests = {_shape(folder, scene) for folder in own & tests} or shapes
+    return {f for f in every if _shape(f, scene) in (of_tests if f in tests else shapes)}
 
 
 def without_copies(images: list[File]) -> list[File]:
-    """Less the folders that repeat the names of those called `images` or the like."""
-    folders = grouped(images, lambda image: image.folder)
-    named = {(_around(f.folder), f.stem) for each in folders if _is_named(each[0]) for f in each}
-    copies = {
-        each[0].folder
-        for each in folders
-        if not _is_named(each[0])
-        and sum((_around(f.folder), f.stem) in named for f in each) * 2 > len(each)
-    }
+    """Less the folders that repeat the names in a neighbour called `images` or the like.
+
+    Another split, or another folder called so, may number its own images alike. It is a copy only
+    if it has just a few, or if their sizes are the same too.
+    """
+    folders = {each[0].folder: each for each in grouped(images, lambda image: image.folder)}
+    copies = set()
+    for neighbours in grouped(folders, posixpath.dirname):
+        named = [folder for folder in neighbours if mentions_images(posixpath.basename(folder))]
+        for original in sorted(named, key=lambda folder: -len(folders[folder]))[:_ORIGINALS]:
+            others = {*neighbours} - {original} if original not in copies else set()
+            sizes = {file.stem: file.size for file in folders[original]} if others else {}
+            copies |= {other for other in others if _is_copy(folders[other], original, sizes)}
     return [image for image in images if image.folder not in copies] if copies else images
 
 
-def _is_named(image: File) -> bool:
-    return mentions_images(image.folder.rpartition("/")[2])
-
-
-def _around(folder: str) -> tuple[str, str | None]:
-    parent, _, name = folder.rpartition("/")
-    return parent, split_in(name)
+def _is_copy(files: list[File], original: str, sizes: dict[str, int]) -> bool:
+    name, other = posixpath.basename(files[0].folder), posixpath.basename(original)
+    is_preview = not mentions_images(name) and split_in(name) == split_in(other)
+    is_few = len(files) <= FEW and len(files) * 2 < len(sizes)
+    is_same = len({f.size for f in files}) > 1 and all(sizes.get(f.stem) == f.size for f in files)
+    return sum(f.stem in sizes for f in files) * 2 > len(files) and (
+        is_preview or is_few or is_same
+    )
 
 
 def _shape(folder: str, scene: Scene) -> tuple[str, ...]:

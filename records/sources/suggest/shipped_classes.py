@@ -8,7 +8,7 @@ from ..class_files.class_lists import read_class_list
 from ..class_files.yaml_files import has_key
 from ..classes import as_ids, labels_of
 from ..files.file import File
-from ..files.globs import escaped
+from ..files.globs import beginnings, escaped
 from .scene import Proposal, Scene
 
 _USUAL_FILE = re.compile(
@@ -70,8 +70,6 @@ def _candidates(scene: Scene, proposal: Proposal, are_named: bool) -> list[File]
         elif _USUAL_FILE.fullmatch(file.name) and file.path not in used:
             naming.append(file)
     found = [file for file in naming or counting if not scene.is_predicted(file)]
-    origins = {
-        (each.origin or each.id).rpartition("/")[0] + "/" for each in proposal.findings.examples
-    }
-    near = [f for f in found if not f.folder or any(o.startswith(f"{f.folder}/") for o in origins)]
-    return near or found
+    folders = {(each.origin or each.id).rpartition("/")[0] for each in proposal.findings.examples}
+    above = {""}.union(*map(beginnings, folders if found else ()))
+    return [file for file in found if file.folder in above] or found

@@ -8,7 +8,7 @@ from . import yolo
 from .drawn import with_tasks
 from .patterns import grouped
 from .scene import Proposal, Scene, spread
-from .series import series_of, with_their_images, without_copies
+from .series import series_of, without_copies
 
 SIGNS = {
     "voc": ("xml", r".*?<annotation[\s>]"),
@@ -33,9 +33,10 @@ def find(scene: Scene, layout: str) -> list[File]:
     is_certain = scene.options.layout == layout
     if not (is_certain or any(map(is_signed, spread([file for file in named if file.size])))):
         return []
-    filled = ([file for file in each if file.size] for each in grouped(named, lambda f: f.folder))
     others = {
-        each[0].folder for each in filled if each and not any(map(is_signed, spread(each, 4)))
+        each[0].folder
+        for each in grouped((file for file in named if file.size), lambda file: file.folder)
+        if not any(map(is_signed, spread(each, 4)))
     }
     folders = {file.folder for file in named}
     folders, own = folders - others or folders, set(named)
@@ -46,17 +47,14 @@ def propose(scene: Scene, files: list[File], layout: str) -> list[Proposal]:
     """The tasks of each set of such files."""
     images = [image for image in scene.photos if not _is_beside(image, layout)]
     images = images if scene.options.images else without_copies(images)
-    owners = partners(images, files, scene.placed)
+    beside = [file for file in scene.tree.files if _is_beside(file, layout)]
     proposals = []
-    for series in series_of(owners, images):
-        photos, series = with_their_images(scene, series, owners, images)
-        proposal = (
-            yolo.attempt(scene, photos, series)
-            if layout == "yolo"
-            else scene.attempt(layout, photos, series)
-        )
-        proposal.restates = layout in ("kitti", "dota")
-        proposal.companions = [f for f in scene.tree.files if _is_beside(f, layout)]
+    for photos, series in series_of(scene, partners(images, files, scene.placed), images):
+        if layout == "yolo":
+            proposal = yolo.attempt(scene, photos, series)
+        else:
+            proposal = scene.attempt(layout, photos, series)
+        proposal.restates, proposal.companions = layout in ("kitti", "dota"), beside
         proposals += with_tasks(proposal)
     return proposals
 

@@ -14,13 +14,13 @@ from ..pairing.stems import whole_stem
 from ..plan import Plan
 from ..splits import ListedNames, Splits, list_entries
 from .patterns import grouped
-from .scene import Proposal, Scene
+from .scene import Proposal, Scene, is_good_share
 from .split_folders import by_split, entries_of, splits_among
 from .table_files import guess_table, image_column, split_keys
 from .tables import mentions_an_image
 from .words import split_named, words
 
-_LIST = re.compile(r"[-_ ]?(list|images|files|ids|split)$", re.IGNORECASE)
+_LIST = re.compile(r"[-_ ]?(list|images|files|ids|split|labels|annotations)$", re.IGNORECASE)
 
 _Candidate = tuple[list[File], dict[str, Any]]
 """Files that may list the splits, and the keys that a plan needs to read them."""
@@ -46,6 +46,9 @@ def with_split_keys(scene: Scene, proposal: Proposal) -> Proposal:
         for name, split in entries_of(plan).items()
         if any(map(Splits(Plan(layout="folders", splits={split: (name,)})).of_folder, paths))
     }
+    is_alone = [*entries.values()] == ["train"] and "{split}" not in repr(plan)
+    if is_alone and not (plan.split_lists or plan.annotations or split_named(min(entries))):
+        entries = {}  # such as `Training_Images` beside `Masks`
     proposal = proposal.with_keys(splits=by_split(entries))
     if cells or plan.split_lists or not (found := _best_lists(scene, proposal)):
         return proposal
@@ -79,17 +82,15 @@ def _best_lists(scene: Scene, proposal: Proposal) -> _Candidate | None:
                 # KITTI's test list has the names of train's images, and toy sets repeat a list.
                 if ids and ids != named and not (_split_of(file) == "test" and ids <= named):
                     kept, named, absent = [*kept, file], named | ids, absent + found.count([])
-        is_of_voc = "imagesets" in lists[0].folder.lower()
+        folder = lists[0].folder.lower()
         # Lists must name most images to overrule the rest, such as a video called `train`.
-        is_enough = is_of_voc or (
-            len(named) * 2 > (placed and len(examples)) and (keys or len(named) > absent)
+        is_most = (
+            len(named) * 2 > len(examples) if placed else is_good_share(len(named), len(examples))
         )
-        if (
-            is_enough
-            and kept
-            and (keys or "train" in map(_split_of, kept) or plan.layout == "table")
-        ):
-            is_for_task = lists[0].folder.lower().endswith("segmentation" if plan.masks else "main")
+        is_enough = "imagesets" in folder or (is_most and (keys or len(named) > absent))
+        has_train = keys or "train" in map(_split_of, kept) or plan.layout == "table"
+        if kept and is_enough and has_train:
+            is_for_task = folder.endswith("segmentation" if plan.masks else "main")
             scored.append(((is_for_task, len(named)), (kept, keys)))
     return max(scored, key=lambda each: each[0])[1] if scored else None
 

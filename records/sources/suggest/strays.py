@@ -1,21 +1,17 @@
-"""Tells a dataset's images from the figures, plots and web pages that lie around it."""
+"""Tells a dataset's folders from the figures, web pages and copies that lie around them."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import accumulate
+from dataclasses import dataclass, field, replace
 
 from ...errors import ShardsmithError, option
 from ..files.file import File
 from ..files.globs import escaped
+from . import words
 from .patterns import grouped
 from .scene import Scene, is_good_share, spread
-from .split_folders import splits_among
-from .words import is_prediction, is_surrounding, means_data, means_images, split_named
-
-_NEARLY_ALL = 0.9
 
 
 @dataclass
@@ -23,127 +19,124 @@ class Branch:
     """A folder with the images directly in it, its subfolders, and the count of all below it."""
 
     path: str
+    name: str = ""
     files: list[File] = field(default_factory=list)
     children: dict[str, Branch] = field(default_factory=dict)
     count: int = 0
-
-    @classmethod
-    def of(cls, images: list[File]) -> Branch:
-        root = cls("", count=len(images))
-        for files in grouped(images, lambda image: image.folder):
-            branch = root
-            for name in files[0].folders:
-                path = f"{branch.path}/{name}" if branch is not root else name
-                branch = branch.children.setdefault(name, cls(path))
-                branch.count += len(files)
-            branch.files = files
-        return root
-
-    @property
-    def depth(self) -> int:
-        """The position of its children's names in a path."""
-        return len(self.path.split("/")) if self.path else 0
 
     def branches(self) -> Iterator[Branch]:
         yield self
         for child in self.children.values():
             yield from child.branches()
 
-    def folders(self) -> list[str]:
-        """The folders at or below it that hold images."""
-        return [branch.path for branch in self.branches() if branch.files]
-
     def images(self) -> list[File]:
         return [file for branch in self.branches() for file in branch.files]
 
-    def extensions(self) -> set[str]:
-        """Those of a sample of its images."""
-        return {file.extension for each in self.branches() for file in spread(each.files)}
 
-    def splits(self, scene: Scene) -> dict[str, str]:
-        """Its children's splits, if they all are splits and not classes such as `steam_train`."""
-        found = self.named_splits(scene)
-        is_one_class = len(found) > 1 and len({*found.values()}) == 1 and not self.has_grandchildren
-        return found if found.keys() == self.children.keys() and not is_one_class else {}
-
-    def named_splits(self, scene: Scene) -> dict[str, str]:
-        """The splits of those children that are named like one."""
-        given = {n: scene.splits[escaped(n)] for n in self.children if escaped(n) in scene.splits}
-        if scene.options.splits:
-            return given
-        found = splits_among(self.children)
-        # A folder around several splits only wraps them.
-        if len(self.children) == 1 and any(
-            len(splits_among(each.children)) > 1 for each in self.branches() if each is not self
-        ):
-            return {}
-        return given | found if scene.options.images else found
-
-    @property
-    def has_grandchildren(self) -> bool:
-        return any(child.children for child in self.children.values())
-
-
-def dataset_images(scene: Scene, *, asks: bool) -> list[File]:
-    """The photos without strays.
+def data_folders(scene: Scene, *, asks: bool = False) -> list[Branch]:
+    """The folders that hold the dataset's images or its class folders, less any strays in them.
 
     Raises:
-        ShardsmithError: with `asks`, if a folder beside the splits may be a part of the dataset.
+        ShardsmithError: with `asks`, if a folder repeats the classes and may belong to the dataset.
     """
-    return sorted(_kept(scene, Branch.of(scene.photos), asks and not scene.options.layout))
+    root = Branch("", count=len(scene.photos))
+    for files in grouped(scene.photos, lambda image: image.folder):
+        branch, names = root, files[0].folders
+        for depth, name in enumerate(names, 1):
+            branch = branch.children.setdefault(name, Branch("/".join(names[:depth]), name))
+            branch.count += len(files)
+        branch.files = files
+    return list(_descend(scene, root, asks))
 
 
-def _kept(scene: Scene, branch: Branch, asks: bool) -> list[File]:
-    children = branch.children
-    if not children:
-        return branch.files
-    largest = max(children.values(), key=lambda child: child.count)
-    loose = branch.files if is_good_share(len(branch.files), branch.count) else []
-    splits = branch.named_splits(scene)
-    has_classes = any(
-        not (means_images(inner) or split_named(inner))
-        for name in splits
-        for inner in children[name].children
+def child_splits(scene: Scene, branch: Branch) -> dict[str, str]:
+    """The splits of those subfolders that the scene takes for one."""
+    known = (
+        (child.name, scene.splits.get(escaped(child.path)) or scene.splits.get(escaped(child.name)))
+        for child in branch.children.values()
     )
-    # One `train` among other folders is a class of vehicle, unless it holds classes itself.
-    if "train" in splits.values() and (len({*splits.values()}) > 1 or has_classes):
-        inner = {name for split in splits for name in children[split].children}
-        for name, child in children.items():
-            is_part = name not in splits and inner & child.children.keys() - {name}
-            if asks and is_part and not (is_surrounding(name) or is_prediction(name)):
-                raise ShardsmithError(
-                    f"{scene.tree.root}: {child.path}/ has the classes of the splits beside it, "
-                    "and is no split. Move its images into one, or leave it out with "
-                    f"{option('ignore', escaped(child.path) + '/**')}."
-                )
-        return [file for name in splits for file in _kept(scene, children[name], asks)]
-    # The size of the folder that the median image lies in, which many small folders do not move.
-    sizes = sorted(child.count for child in children.values())
-    usual = next(
-        n for n, below in zip(sizes, accumulate(sizes), strict=True) if below * 2 > sum(sizes)
-    )
-    holds_dataset = largest.count > _NEARLY_ALL * branch.count and (
-        means_data(largest.path.rpartition("/")[2])
-        or len(largest.named_splits(scene)) > 1
-        or any(
-            len(c.children.keys() & largest.children) > 1
-            for c in children.values()
-            if c is not largest
+    return {name: split for name, split in known if split}
+
+
+def _descend(scene: Scene, branch: Branch, asks: bool) -> Iterator[Branch]:
+    """Goes down through wrappers and splits."""
+    branch = _pruned(scene, branch, asks) if branch.children else branch
+    children, splits = [*branch.children.values()], child_splits(scene, branch)
+    are_last, options = not any(child.children for child in children), scene.options
+    if branch.files or len(splits) < len(children) > 1:
+        are_classes = True
+    elif splits:  # `trainA` and `trainB` are classes too, as are `freight_train` and `steam_train`
+        are_classes = are_last and len({*splits.values()}) < len(splits)
+        are_classes &= all(map(words.without_split, splits))
+    else:  # one folder of images is a class only where a class is expected
+        expects = scene.placed.of_folder(branch.path) or options.task or options.classes
+        are_classes = are_last and bool(expects or options.layout)
+        are_classes &= all(
+            words.is_telling(name) and name != branch.name for name in branch.children
         )
+    if are_classes:
+        yield branch
+    else:
+        yield from (found for child in children for found in _descend(scene, child, asks))
+
+
+def _pruned(scene: Scene, branch: Branch, asks: bool) -> Branch:
+    """The branch with only its splits, or only the folder of its dataset, or without strays."""
+    children, splits = branch.children, child_splits(scene, branch)
+    largest = max(children.values(), key=lambda child: child.count)
+    inner = {name for split in splits for name in children[split].children}
+    loose: list[File] = []
+    # One `train` among other folders is a class of vehicle, unless it holds classes itself.
+    if "train" in splits.values() and (
+        len({*splits.values()}) > 1 or any(map(words.is_telling, inner))
+    ):
+        kept = {*splits}
+        copies = {n for n in children.keys() - kept if inner & children[n].children.keys() - {n}}
+    elif _holds_the_dataset(scene, largest, branch):
+        kept, copies = {largest.name}, set()
+    else:
+        loose = branch.files if is_good_share(len(branch.files), branch.count) else []
+        kept = children.keys() - _strays(branch, largest.count, len(loose))
+        copies = {name for name in kept if len(children[name].children.keys() & kept) > 1}
+    for copy in (children[name] for name in sorted(copies) if asks):
+        is_derived = words.is_surrounding(copy.name) or any(
+            w[:3] == "aug" for w in words.words(copy.name)
+        )
+        if not is_derived and is_good_share(copy.count, largest.count):
+            raise ShardsmithError(
+                f"{scene.tree.root}: {copy.path}/ repeats the classes beside it, and is no split. "
+                "Move its images in with the others, or leave it out with "
+                f"{option('ignore', escaped(copy.path) + '/**')}."
+            )
+    return replace(branch, files=loose, children={n: children[n] for n in sorted(kept - copies)})
+
+
+def _holds_the_dataset(scene: Scene, child: Branch, parent: Branch) -> bool:
+    """Whether a folder has nearly all of the images, and shows that it is no class."""
+    beside = {n for each in parent.children.values() if each is not child for n in each.children}
+    own_words = words.words(" ".join([child.name, *child.children.keys() - beside]))
+    return child.count > 0.9 * parent.count and (
+        words.means_data(child.name)
+        or not {"data", "dataset", "datasets"}.isdisjoint(own_words)
+        or len(child_splits(scene, child)) > 1
+        or len(beside & child.children.keys()) > 1  # the others hold samples of its classes
     )
-    kinds = Counter(kind for child in children.values() for kind in child.extensions())
 
-    def is_stray(name: str, child: Branch) -> bool:
-        """A small folder that is named or filled unlike its neighbours, or lies among images."""
+
+def _strays(branch: Branch, largest: int, loose: int) -> Iterator[str]:
+    """The small subfolders that lie among images, or are named or filled unlike the others."""
+    kinds = {n: {f.extension for f in spread(c.images())} for n, c in branch.children.items()}
+    uses = Counter(kind for each in kinds.values() for kind in each)
+    for name, child in branch.children.items():
+        is_small = not is_good_share(child.count, largest)
         if loose and not is_good_share(child.count, branch.count):
-            return child.count < len(loose)
-        is_small = not is_good_share(child.count, usual)
-        if is_surrounding(name) or means_images(name):  # `paper` may be a class, but not `docs`
-            is_plain = name.lower().endswith(("s", "static")) or is_prediction(name)
-            return is_small or (is_plain and child.count * 2 <= usual)
-        return is_small and all(kinds[kind] == 1 for kind in child.extensions())
-
-    kept = [largest] if holds_dataset else [c for n, c in children.items() if not is_stray(n, c)]
-    if len(kept) == 1 and not loose:
-        return _kept(scene, kept[0], asks)
-    return loose + [file for child in kept for file in child.images()]
+            is_stray = child.count < loose
+        elif words.is_surrounding(name) or words.means_images(
+            name
+        ):  # `paper` may be a class, but not `docs`
+            is_plain = name.lower().endswith(("s", "static")) or words.is_prediction(name)
+            is_stray = is_small or (is_plain and child.count * 2 <= largest)
+        else:
+            is_stray = is_small and all(uses[kind] == 1 for kind in kinds[name])
+        if is_stray:
+            yield name

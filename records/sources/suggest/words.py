@@ -84,6 +84,11 @@ def means_images(name: str) -> bool:
     return bool(rest) and _IMAGE_WORDS.issuperset(rest)
 
 
+def is_telling(name: str) -> bool:
+    """Whether a folder's name could be a class's, as `images` and `train` cannot."""
+    return not (means_images(name) or split_named(name))
+
+
 def means_masks(name: str) -> bool:
     """True of `masks` and `trainannot`, not of `with_mask`."""
     rest = without_split(name).split()
@@ -107,6 +112,7 @@ def is_surrounding(name: str) -> bool:
     return bool(rest) and (_SURROUNDINGS.issuperset(rest) or is_prediction(name))
 
 
+@functools.lru_cache(maxsize=4096)
 def is_prediction(path: str) -> bool:
     """Whether a path is named as a model's answers are."""
     return bool(_PREDICTIONS.search(path))

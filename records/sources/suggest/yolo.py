@@ -68,9 +68,8 @@ def line_form(lines: Iterable[str], has_pose: bool = False) -> str:
             rows += filter(None, [[float(field) for field in line.split()[1:]]])
     numbers = [row[-1] for row in rows if len(row) > 4 and row[-1] >= 1 and not row[-1] % 1]
     fives, longer = [row for row in rows if len(row) == 5], [row for row in rows if len(row) > 5]
-    if sum(_is_pose(row[:4], row[4:]) for row in longer) * 2 > len(longer) or (
-        has_pose and len({*map(len, longer)}) == 1
-    ):
+    poses = sum(_is_pose(row[:4], row[4:]) for row in longer)
+    if poses * 2 > len(longer) or (has_pose and len({*map(len, longer)}) == 1):
         return "keypoints"
     are_boxes = all(len(row) <= 6 and _fits(row[:4], _SLACK) for row in fives + longer)
     if len(numbers) * 2 > len(fives + longer) and (max(numbers) > 1 or (longer and are_boxes)):
@@ -86,6 +85,7 @@ def _fits(box: list[float], slack: float) -> bool:
 
 
 def _is_pose(box: list[float], rest: list[float]) -> bool:
+    """Whether a line's numbers are a box and keypoints in it, rather than a polygon."""
     x, y, width, height = box
     if not _fits(box, _SLACK):
         return False
@@ -132,9 +132,7 @@ def _lists_by_folder(scene: Scene, labels: list[File]) -> list[str]:
 def _yaml_splits(scene: Scene, images: list[File]) -> Entries:
     """The folders and lists that the YAML files give. These may differ only in separate folders."""
     known = {file.path for file in scene.with_extension("txt", among=scene.tree.files)}
-    known |= {
-        start for folder in {image.folder for image in images} for start in beginnings(folder)
-    }
+    known.update(*map(beginnings, {image.folder for image in images}))
     files = [file for file in _yaml_files(scene) if has_key(scene.tree.peek(file), "train")]
     found = {file: _places(scene, file, known) for file in files}
     found = {file: places for file, places in found.items() if "train" in places.values()}
