@@ -3,12 +3,13 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 
 from ..errors import ShardsmithError, option
 from ..targets.classes import MAX_ID, Classes, Index, Name, as_id, folded
 from ..targets.example import Example
 from .class_files.class_lists import read_class_list, title_question
+from .class_files.class_map import ClassMap
 from .files.globs import composed
 from .files.tree import Tree
 from .formats.markup import Findings
@@ -62,17 +63,16 @@ def name_labels(findings: Findings, declared: Classes | None) -> Classes:
     return classes
 
 
-def number_labels(
-    examples: list[Example], classes: Classes, class_map: Mapping[str, str | None]
-) -> Classes:
-    """Turns each `Name` into its id after `class_map`, and returns the list that the ids index."""
-    new, ids = classes.mapped(class_map)
-    _relabel(examples, functools.cache(lambda label: ids[classes.id_of(label)]))
-    return new
+def number_labels(examples: list[Example], classes: Classes, class_map: ClassMap) -> Classes:
+    """Turns each `Name` into its id, and returns the list that the ids index.
 
-
-def number_shapes(examples: list[Example], classes: Classes) -> Classes:
-    """As `number_labels`, for masks that are drawn from objects: 0 is every pixel of no object."""
+    Labels and boxes get `class_map` here. In masks that are drawn from objects, id 0 is for every
+    pixel of no object.
+    """
+    if all(example.shapes is None for example in examples):
+        new, ids = classes.mapped(class_map)
+        _relabel(examples, functools.cache(lambda label: ids[classes.id_of(label)]))
+        return new
     if 0 not in classes.by_id:
         classes = dataclasses.replace(classes, by_id={0: "background", **classes.by_id})
     elif not _BACKGROUND.fullmatch(classes.by_id[0]):
@@ -127,6 +127,7 @@ def as_ids(labels: set[Index | Name], findings: Findings) -> set[Index | Name]:
 
 
 def _classes_in_use(labels: set[Index | Name], findings: Findings) -> Classes:
+    """The list for labels that came without one: every id up to the highest, or sorted names."""
     ids = [int(label[0]) for label in as_ids(labels, findings)]
     if ids and min(ids) >= 0 and max(ids) <= min(max(_SMALL_IDS, 10 * len(ids)), MAX_ID):
         # In a mask, an unused 0 is the background.

@@ -1,9 +1,9 @@
 """From a path to a plan and the list of examples under it, without reading their pixels."""
 
-import contextlib
 import functools
 import hashlib
 from collections import Counter
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 from ..errors import ShardsmithError, option
@@ -12,20 +12,15 @@ from ..store import storage
 from ..targets.classes import Classes, first_names
 from ..targets.example import Blob, Example
 from .catalogue import LAYOUTS
-from .class_files.class_map import read_class_map
-from .classes import (
-    declared_classes,
-    name_labels,
-    number_labels,
-    number_shapes,
-    refuse_two_spellings,
-)
+from .class_files.class_map import ClassMap, read_class_map
+from .classes import declared_classes, name_labels, number_labels, refuse_two_spellings
 from .coverage import coverage_remarks
 from .faults import Fault, enforce_policy, may_skip
 from .files.archives import is_archive
 from .files.globs import escaped
 from .files.spans import find_spans
 from .files.tree import Tree
+from .formats.markup import Findings
 from .options import SourceOptions, TaskName
 from .plan import Plan, starting_from
 from .splits import cut_eval, settle_splits
@@ -58,7 +53,7 @@ class Source:
     column_types: dict[str, type]
     remarks: list[str]
     annotation_files: list[Blob]
-    class_map: dict[str, str | None]
+    class_map: ClassMap
     ids_seen: set[int]
     brings_train: bool
 
@@ -80,18 +75,14 @@ class Source:
         counts = Counter(example.split for example in self.examples)
         order = sorted(counts, key=lambda split: (split != "train", split))
         columns = ", ".join(f"{name} ({kind.__name__})" for name, kind in self.column_types.items())
-        return [
+        reasons = [why for key, why in self.reasons.items() if key not in ("layout", "mask_values")]
+        lines = [
             f"Layout: {self.layout}" + (f", for {self.task}" if self.task else ""),
             "Splits: " + ", ".join(f"{split} {counts[split]:,}" for split in order),
-            *([f"Other features: {columns}"] if columns else []),
-            *(
-                why
-                for key, why in self.reasons.items()
-                if why and key not in ("layout", "mask_values")
-            ),
-            *self.remarks,
-            *([f"Ignored: {first_names(self.plan.ignore)}"] if self.plan.ignore else []),
+            f"Other features: {columns}" if columns else "",
         ]
+        ignored = f"Ignored: {first_names(self.plan.ignore)}" if self.plan.ignore else ""
+        return [line for line in (*lines, *reasons, *self.remarks, ignored) if line]
 
     def fingerprint(self) -> str:
         """Changes with the plan, and with the name, size or time of any file that it uses."""
@@ -133,35 +124,27 @@ def planned(uri: str, options: SourceOptions) -> Source:
     proposals = _read_spans(spans, span, options)
     own = _with_group(proposals[span])
     plan, tree, findings = own.plan, own.tree, own.findings
-    remarks, left_out = findings.remarks, _blank_test(findings.examples) if plan.task else []
     unnamed = coverage_remarks(tree, findings.examples)
-    if left_out:
-        findings.examples = [each for each in findings.examples if each.split != "test"]
-        remarks.append(f"The test split ({len(left_out):,}) has no annotations, and is left out")
+    skipped = _drop_blank_test(findings) if plan.task else []
     has_mask_files = any(example.mask for example in findings.examples)
     if plan.stratify and (has_mask_files or plan.task is None):
-        raise ShardsmithError(
-            f"{option('stratify', True)} needs labels or objects. Leave it out, or use "
-            f"{option('group')}."
-        )
+        remedy = f"Leave it out, or use {option('group')}"
+        raise ShardsmithError(f"{option('stratify', True)} needs labels or objects. {remedy}.")
     class_map = read_class_map(tree, plan.class_map) if plan.class_map else {}
     if class_map and plan.task is None:
         raise ShardsmithError(f"{option('class_map')} needs classes, and {uri} has no annotations.")
 
     classes = declared_classes(tree, plan, findings) if plan.task else None
     if plan.task and not has_mask_files:
-        classes = _numbered(proposals, span, classes, class_map)
+        classes = _numbered(proposals, span, class_map)
     spans_of_masks = [own] if classes and classes.by_id else proposals.values()
     sound = [[e for e in each.findings.examples if not e.fault] for each in spans_of_masks]
     guess = suggest_mask_values(sound, classes, class_map, Plan.of(plan, classes=options.classes))
     own = own.with_keys({"mask_values": guess.reason}, **guess.keys)
     if not guess.fits_classes:
-        classes, own = (
-            None,
-            own.with_keys(classes=None, ignore=[*(plan.ignore or ()), f"./{plan.classes}"]),
-        )
+        own = own.with_keys(classes=None, ignore=[*(plan.ignore or ()), f"./{plan.classes}"])
+        classes = None
 
-    skipped = [Fault(each.id, "is in a test split without annotations") for each in left_out]
     good = [example for example in findings.examples if example.fault is None]
     if class_map:
         skipped += [Fault(e.id, "has a class that is dropped") for e in good if not e.is_annotated]
@@ -179,7 +162,7 @@ def planned(uri: str, options: SourceOptions) -> Source:
         left_out=skipped,
         classes=classes,
         column_types=findings.column_types,
-        remarks=remarks + unnamed,
+        remarks=findings.remarks + unnamed,
         annotation_files=[file for file in tree.files if file.path not in images],
         class_map=class_map,
         ids_seen=guess.ids_seen,
@@ -216,21 +199,25 @@ def _read_spans(spans: dict[int, str], span: int, options: SourceOptions) -> dic
     for number in [span] if has_own_list else [*sorted(spans), span]:
         if number in found and (found[number].plan.task or not earlier):
             continue
-        with contextlib.suppress(*[ShardsmithError] * (number != span)):
+        with nullcontext() if number == span else suppress(ShardsmithError):
             read = functools.partial(_read, spans[number])
             found[number] = starting_from(earlier, options, read)[1]
             earlier = earlier or (found[number].plan.keywords() if found[number].plan.task else {})
     return {n: each for n, each in found.items() if each.plan.task == found[span].plan.task}
 
 
-def _blank_test(examples: list[Example]) -> list[Example]:
-    """The test split, if its answers are withheld and there are other splits."""
-    test = [example for example in examples if example.split == "test"]
-    is_answered = any(example.mask or example.each_label() for example in test)
-    return [] if is_answered or len(test) == len(examples) else test
+def _drop_blank_test(findings: Findings) -> list[Fault]:
+    """Takes out the test split, if its answers are withheld and there are other splits."""
+    test = [example for example in findings.examples if example.split == "test"]
+    if len(test) in (0, len(findings.examples)) or any(e.mask or e.each_label() for e in test):
+        return []
+    findings.examples = [example for example in findings.examples if example.split != "test"]
+    findings.remarks.append(f"The test split ({len(test):,}) has no annotations, and is left out")
+    return [Fault(example.id, "is in a test split without annotations") for example in test]
 
 
 def _with_group(proposal: Proposal) -> Proposal:
+    """With a guess at `group`, if `eval` is to be cut and the user has named none."""
     plan, examples = proposal.plan, proposal.findings.examples
     if plan.group or not plan.eval_fraction or any(each.split == "eval" for each in examples):
         return proposal
@@ -238,24 +225,15 @@ def _with_group(proposal: Proposal) -> Proposal:
     return proposal.with_keys({"group": found[1]}, group=found[0]) if found else proposal
 
 
-def _numbered(
-    proposals: dict[int, Proposal],
-    span: int,
-    declared: Classes | None,
-    class_map: dict[str, str | None],
-) -> Classes:
+def _numbered(proposals: dict[int, Proposal], span: int, class_map: ClassMap) -> Classes:
     """Turns the span's labels into ids of a list that all spans share, and returns that list."""
-    lists = []
-    for number, (plan, tree, findings) in (
-        (n, (p.plan, p.tree, p.findings)) for n, p in proposals.items()
-    ):
-        with contextlib.suppress(*([] if number == span else [ShardsmithError])):
-            lists.append(name_labels(findings, declared_classes(tree, plan, findings)))
-    classes, own = functools.reduce(Classes.extended, lists), proposals[span]
-    if own.plan.task == "segmentation":
-        classes = number_shapes(own.findings.examples, classes)
-    else:
-        classes = number_labels(own.findings.examples, classes, class_map)
-    if declared is None:
+    lists, declared = [], {}
+    for number, each in proposals.items():
+        with nullcontext() if number == span else suppress(ShardsmithError):
+            declared[number] = declared_classes(each.tree, each.plan, each.findings)
+            lists.append(name_labels(each.findings, declared[number]))
+    shared = functools.reduce(Classes.extended, lists)
+    classes = number_labels(proposals[span].findings.examples, shared, class_map)
+    if declared[span] is None:
         refuse_two_spellings(classes.names)
     return classes

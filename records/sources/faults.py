@@ -14,6 +14,7 @@ class Fault(NamedTuple):
 
 
 def may_skip(faults: list[Fault], found: int, options: SourceOptions) -> bool:
+    """Whether the options let a conversion go on without these of the `found` examples."""
     is_few = len(faults) < found and len(faults) <= options.max_skipped * found
     return not faults or (options.on_error == "skip" and is_few)
 
@@ -29,9 +30,8 @@ def enforce_policy(
     elif len(faults) == found:
         remedy = "Nothing is left to convert."
     else:
-        remedy = (
-            f"That is over {option('max_skipped', options.max_skipped)}. Fix them, or raise it."
-        )
+        limit = option("max_skipped", options.max_skipped)
+        remedy = f"That is over {limit}. Fix them, or raise it."
     lines = [f"  {file}: {reason}" for file, reason in sorted(faults)[:_MAX_LISTED]]
     if len(faults) > _MAX_LISTED:
         lines.append(f"  ... and {len(faults) - _MAX_LISTED:,} more")

@@ -1,13 +1,11 @@
 """A plan: the source options with nothing left to guess, as keywords and as TOML."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import re
 import textwrap
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from ..errors import ShardsmithError
 from .options import SourceOptions
@@ -15,9 +13,9 @@ from .options import SourceOptions
 Read = TypeVar("Read", bound=Any)
 
 # These say where the files are, which changes as a dataset grows. The others say what they mean.
-_PLACES = {"images", "masks", "annotations", "classes", "class_lists", "mask_classes", "ignore"}
-_PLACES |= {"without_masks", "splits", "split_lists", "split_index", "split_column", "split_values"}
-_PLACES |= {"without_objects"}
+_FILES = {"images", "masks", "annotations", "ignore"}
+_PLACES = _FILES | {"classes", "class_lists", "mask_classes", "without_masks", "without_objects"}
+_PLACES |= {"splits", "split_lists", "split_index", "split_column", "split_values"}
 _POLICIES = {"check", "on_error", "max_skipped", "bad_boxes", "eval_fraction", "stratify", "span"}
 
 
@@ -27,7 +25,7 @@ class Plan(SourceOptions):
     layout: str
 
     @classmethod
-    def of(cls, options: SourceOptions, **keys: Any) -> Plan:
+    def of(cls, options: SourceOptions, **keys: Any) -> Self:
         """The options with these keys set."""
         return cls(**(dict(options) | keys))
 
@@ -39,12 +37,10 @@ class Plan(SourceOptions):
         """The text that `--config` takes, with each key's reason as a comment above it."""
         lines = []
         for key, value in self.keywords().items():
-            lines += textwrap.wrap(_printable(reasons.get(key, "")), 100, **_COMMENT)
+            reason = "".join(c if c.isprintable() else "?" for c in reasons.get(key, ""))
+            lines += [f"# {line}" for line in textwrap.wrap(reason, 98)]
             lines.append(f"{key.replace('_', '-')} = {_toml(value)}")
         return "\n".join(lines)
-
-
-_COMMENT: dict[str, Any] = {"initial_indent": "# ", "subsequent_indent": "# "}
 
 
 def starting_from(
@@ -58,7 +54,7 @@ def starting_from(
     given = options.model_dump(mode="json", exclude_defaults=True)
     known = SourceOptions.model_fields.keys() - _PLACES - _POLICIES - {"class_map", "ignore_id"}
     meaning = {key: value for key, value in earlier.items() if key in known}
-    compared = given.keys() - _POLICIES - {"images", "masks", "annotations", "ignore"}
+    compared = given.keys() - _POLICIES - _FILES
     if "task" not in meaning or any(given[key] != earlier.get(key) for key in compared):
         return options, read(options)
     fresh = None
@@ -68,10 +64,6 @@ def starting_from(
     with contextlib.suppress(ShardsmithError):
         return (followed := SourceOptions(**(meaning | given))), read(followed)
     return options, fresh or read(options)
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def _toml(value: Any) -> str:

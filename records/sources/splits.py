@@ -51,9 +51,9 @@ class Splits:
         return min(depths)[2] if found else None
 
     def of_file(self, path: str) -> str | None:
-        """The split of an annotation file, whose name counts for more than its folders."""
+        """An annotation file's split: by an entry such as `val.json`, or else by its folders."""
         for regex, split in self._entries:
-            found = "\\." in regex.pattern and regex.search(composed(path))
+            found = r"\." in regex.pattern and regex.search(composed(path))
             if found and not found[0].endswith("/"):
                 return split
         return self.of_folder(path.rpartition("/")[0])

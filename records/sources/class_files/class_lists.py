@@ -8,8 +8,7 @@ from ...targets.classes import MAX_ID, Classes, Color
 from ..files.delimited import plain, read_rows, separator_of
 from ..files.file import MEBIBYTE, File
 from ..files.tree import Tree
-from .documents import from_document
-from .entries import GAP, Entry, color_of, spell_out_hex
+from .entries import GAP, Entry, color_of, from_document, spell_out_hex
 
 _NAME_COLUMNS = "name names classname classnames labelname class classes label labels category"
 _NAME_COLUMNS += " categories categoryname classlist"
@@ -31,11 +30,13 @@ def parse_class_list(text: str, path: str) -> Classes:
     Ids stay as they are written. Raises `ShardsmithError`, naming `path` and where it can the line,
     if the text is no class list or gives a name, an id or a colour twice.
     """
-    extension = path.rpartition(".")[2].lower()
-    is_document = extension in ("json", "yaml", "yml", "pbtxt")
-    entries, ids = (
-        from_document(text, path, extension) if is_document else (_from_text(text, path), {})
-    )
+    extension, ids = path.rpartition(".")[2].lower(), dict[int, int]()
+    if extension in ("json", "yaml", "yml", "pbtxt"):
+        entries, ids = from_document(text, path, extension)
+    elif any(len(line) > _MAX_LINE for line in text.splitlines()):
+        raise ShardsmithError(f"{path} has a line over {_MAX_LINE} characters. Split it.")
+    else:
+        entries = _from_columns(text, path)
     # labelme puts this name first, for the id -1.
     entries = [e for e in entries if e.name != "__ignore__" and (e.id is None or e.id >= 0)]
     if not entries:
@@ -59,8 +60,7 @@ def parse_class_list(text: str, path: str) -> Classes:
             )
         if colors.setdefault((color[0], color[1], color[2]), number) != number:
             raise ShardsmithError(f"{path}: two classes have the colour {color}. Change one.")
-    repeated = [name for name, count in Counter(by_id.values()).items() if count > 1]
-    if repeated:
+    if repeated := [name for name, count in Counter(by_id.values()).items() if count > 1]:
         raise ShardsmithError(f"{path} lists {repeated[0]!r} twice. Remove or rename one.")
     return Classes(by_id, path, colors, is_bare=entries[0].is_top_line, id_of_value=ids)
 
@@ -73,17 +73,8 @@ def title_question(path: str, first: str) -> ShardsmithError:
     )
 
 
-def _from_text(text: str, path: str) -> list[Entry]:
-    if any(len(line) > _MAX_LINE for line in text.splitlines()):
-        raise ShardsmithError(
-            f"{path} has a line over {_MAX_LINE} characters. Write a class a line."
-        )
-    entries = _from_columns(text, path)
-    return _from_lines(text, path) if entries is None else entries
-
-
-def _from_columns(text: str, path: str) -> list[Entry] | None:
-    """The entries of a table whose header names its columns; None for any other text."""
+def _from_columns(text: str, path: str) -> list[Entry]:
+    """The entries of a table whose header names its columns, or else those of the text's lines."""
     first_lines = "\n".join(text.replace('"', "").splitlines()[:12])
     for top in read_rows(first_lines, path):
         header = [plain(cell) for cell in top.cells]
@@ -93,19 +84,15 @@ def _from_columns(text: str, path: str) -> list[Entry] | None:
         if (name is not None) + (number is not None) + bool(color) >= 2:
             break
     else:
-        return None
+        return _from_lines(text, path)
     entries = []
     for line, cells in (row for row in read_rows(text, path) if row.line > top.line):
         try:
             # An unquoted "r,g,b" in the last column spills into further cells.
             levels = cells[color[0] :] if color == [len(header) - 1] else [cells[i] for i in color]
-            entries.append(
-                Entry(
-                    "" if name is None else cells[name],
-                    None if number is None else int(cells[number].removesuffix(".0")),
-                    color_of(" ".join(x.removesuffix(".0") for x in levels)) if color else None,
-                )
-            )
+            given_id = None if number is None else int(cells[number].removesuffix(".0"))
+            rgb = color_of(" ".join(x.removesuffix(".0") for x in levels)) if color else None
+            entries.append(Entry("" if name is None else cells[name], given_id, rgb))
         except (ValueError, IndexError) as error:
             raise ShardsmithError(
                 f"{path}, line {line}: {cells} does not fit the header {top.cells}. Correct it."
@@ -114,6 +101,7 @@ def _from_columns(text: str, path: str) -> list[Entry] | None:
 
 
 def _from_lines(text: str, path: str) -> list[Entry]:
+    """Lines agree in form: how many numbers stand before the name, and how many after it."""
     numbered = [
         (number, line.strip().rstrip(",;\t "))
         for number, line in enumerate(text.splitlines(), 1)
@@ -157,6 +145,7 @@ def _numbers_and_name(line: str) -> tuple[list[int], str, list[int]]:
 
 
 def _entry(before: list[int], name: str, after: list[int]) -> Entry:
+    """One number is an id, three are a colour, and four are both."""
     numbers = before + after
     if len(numbers) == 1:
         return Entry(name, numbers[0])
@@ -177,21 +166,14 @@ def _from_names(numbered: list[tuple[int, str]], path: str) -> list[Entry]:
     if len(lines) == 1:
         lines = lines[0].split(separator_of(lines[0]))
     is_bare = not has_header and len(numbered) > 1
-    return [
-        Entry(line.strip(' "'), is_top_line=is_bare and index == 0)
-        for index, line in enumerate(lines)
-    ]
+    return [Entry(x.strip(' "'), is_top_line=is_bare and n == 0) for n, x in enumerate(lines)]
 
 
 def _looks_like_title(numbered: list[tuple[int, str]]) -> bool:
     """A title taken for a class would shift every id, so any sign of one stops the run."""
     (first_line, first), (second_line, second) = numbered[:2]
     stands_apart = second_line > first_line + 1 and numbered[2][0] == second_line + 1
-    speaks_of_classes = re.search(
-        r"\b(classes|labels|categories|names|list|dataset)\b|:$", first, re.I
-    )
-    longest = max(len(line.split()) for _, line in numbered[1:])
-    above_header = plain(second) in ("name", "names", "class", "classes", "classname")
-    return bool(
-        stands_apart or speaks_of_classes or above_header or len(first.split()) > longest + 2
-    )
+    is_heading = re.search(r"(?i)\b(classes|labels|categories|names|list|dataset)\b|:$", first)
+    is_long = len(first.split()) > 2 + max(len(line.split()) for _, line in numbered[1:])
+    is_above_header = plain(second) in ("name", "names", "class", "classes", "classname")
+    return bool(stands_apart or is_heading or is_long or is_above_header)

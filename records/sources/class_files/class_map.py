@@ -1,12 +1,15 @@
 """The file that renames, merges and drops classes."""
 
 import re
-import unicodedata
 
 from ...errors import ShardsmithError
 from ..files.delimited import Line, plain, read_rows
 from ..files.file import MEBIBYTE
+from ..files.globs import composed
 from ..files.tree import Tree
+
+ClassMap = dict[str, str | None]
+"""The new name of each old one, in the file's order; None for a class to drop."""
 
 _NOUN = "(class|label|category)?(name|id)?"
 _OLD = re.compile(f"(old|from|source|original|before){_NOUN}")
@@ -14,24 +17,20 @@ _NEW = re.compile(f"(new|to|target|mapped|after){_NOUN}")
 _ARROW = re.compile(r"\s*(?:[-=]>|[:=])\s*")
 
 
-def read_class_map(tree: Tree, path: str) -> dict[str, str | None]:
-    """The new name of each old one, in the file's order; None for a class to drop.
-
-    Raises `ShardsmithError` unless `path` is one file whose lines are `old,new`, and which gives
-    each old name one new one.
-    """
+def read_class_map(tree: Tree, path: str) -> ClassMap:
+    """Raises `ShardsmithError` unless `path` has lines of `old,new`, with one new name for each."""
     file = tree.one(path, "class_map")
     return parse_class_map(tree.text(file, 4 * MEBIBYTE), file.path)
 
 
-def parse_class_map(text: str, path: str) -> dict[str, str | None]:
+def parse_class_map(text: str, path: str) -> ClassMap:
     """As `read_class_map`, for the text of the file at `path`."""
-    text = re.sub(r"(?:^|(?<=[\r\n]))#[^\r\n]*", "", unicodedata.normalize("NFC", text))
+    text = re.sub(r"(?:^|(?<=[\r\n]))#[^\r\n]*", "", composed(text))
     rows = read_rows(text, path)
     if all(len(cells) == 1 for _, cells in rows):
         rows = [Line(line, _pair(cells[0])) for line, cells in rows]
     old, new, width, body = _columns(rows)
-    renamed: dict[str, str | None] = {}
+    renamed: ClassMap = {}
     for line, cells in body:
         if len(cells) <= max(old, new) or not cells[old] or any(cells[width:]):
             raise ShardsmithError(

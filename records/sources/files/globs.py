@@ -1,5 +1,6 @@
 """Paths within a source, and the globs of a plan that match them."""
 
+import fnmatch
 import functools
 import re
 import unicodedata
@@ -24,23 +25,17 @@ def regex_of(glob: str, splits: Iterable[str] | None = None) -> str:
 
     `*` stays within a folder and `**` does not. `{split}` matches `splits`, or else any name.
     """
-    parts, seen = _TOKEN.split(composed(glob)), set()
+    parts = _TOKEN.split(composed(glob))
     for index, part in enumerate(parts):
         if index % 2 == 0:
             parts[index] = re.escape(part)
         elif part.startswith("["):
-            members = (
-                re.escape(part[1:-1]).replace(r"\-", "-") if part[2:-1] else re.escape(part[1])
-            )
-            parts[index] = f"[{members}]" if _is_regex(f"[{members}]") else re.escape(part)
-        elif part in seen:
-            parts[index] = f"(?P={part[1:-1]})"
+            parts[index] = fnmatch.translate(part).removesuffix(r"\Z")
         elif part.startswith("{"):
-            names = (
-                "[^/]+" if part == "{class}" or splits is None else "|".join(map(regex_of, splits))
-            )
-            parts[index] = f"(?P<{part[1:-1]}>{names})"
-            seen.add(part)
+            group, is_repeated = part[1:-1], part in _TOKEN.findall(glob)[: index // 2]
+            names = splits if group == "split" and splits is not None else ["?*"]
+            choices = "|".join(map(regex_of, names))
+            parts[index] = f"(?P={group})" if is_repeated else f"(?P<{group}>{choices})"
         else:
             parts[index] = _WILDCARDS.get(part, ".*")
     return "".join(parts)
@@ -69,10 +64,3 @@ def endings(path: str) -> list[str]:
     """`a/b/c`, `b/c` and `c`."""
     parts = path.split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
-
-
-def _is_regex(text: str) -> bool:
-    try:
-        return bool(re.compile(text))
-    except re.error:
-        return False

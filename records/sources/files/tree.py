@@ -12,7 +12,7 @@ from typing import TypeVar
 from ...errors import ShardsmithError, option
 from ...store import storage
 from ..options import SourceOptions
-from .archives import is_archive
+from .archives import ENDING, is_archive
 from .file import MEBIBYTE, File
 from .globs import compiled, composed, escaped, ignoring
 from .unpacking import list_source
@@ -24,9 +24,7 @@ _IMAGE_EXTENSIONS = frozenset(f"{_IMAGE_NAMES} ppm tga tif tiff webp".split())
 _OTHER_EXTENSION = re.compile(
     "cache|cls|csv|gz|html|jsonl?|mat|md|np[yz]|parquet|py|tar|tfrecord|tsv|txt|xml|ya?ml|zip"
 )
-_SIGNATURE = re.compile(
-    rb"\xff\xd8\xff|\x89PNG|GIF8|BM....\0\0\0\0|II\*\0|MM\0\*|RIFF....WEBP", re.S
-)
+_SIGNATURE = re.compile(rb"(?s)\xff\xd8\xff|\x89PNG|GIF8|BM.{4}\0{4}|II\*\0|MM\0\*|RIFF....WEBP")
 _PEEK_BYTES = 65536
 _LFS_POINTER = re.compile(rb"version \S+/spec/v1\s+oid sha256:")
 _PATH_OPTIONS = ("images", "masks", "annotations", "classes", "class_map", "split_lists")
@@ -54,13 +52,16 @@ class Tree:
         self._aliases: dict[str, str] = {}
         ignored = ignoring(options.ignore or ())
         files, self.unopened = list_source(root, lambda path: bool(ignored.match(composed(path))))
-        if options.ignore:
-            files = [file for file in files if not ignored.match(composed(file.path))]
-        self.files = _without_records(files)
+        self.files = _without_records([f for f in files if not ignored.match(composed(f.path))])
         for name in _PATH_OPTIONS:
             given = getattr(options, name) or ()
-            for glob in [given] if isinstance(given, str) else given:
-                self._locate(glob, name, is_alone=isinstance(given, str) or len(given) == 1)
+            globs = [given] if isinstance(given, str) else [*given]
+            # Among several globs, one may be for files that only some spans have.
+            if [*map(self._locate, globs)] == [False]:
+                raise ShardsmithError(
+                    f"{option(name, globs[0])}: no such file or folder under {root} or in the "
+                    "working directory, or it is empty."
+                )
         self.images = [file for file in self.files if is_image(file)]
 
     def only(self, files: Iterable[File]) -> Tree:
@@ -133,52 +134,36 @@ class Tree:
         except PermissionError:  # such as the annotator's home; the file is then sought by name
             return None
 
-    def _locate(self, given: str, name: str, is_alone: bool) -> None:
-        """Finds a path under the root, beside it or in the working directory, and lists it."""
+    def _locate(self, given: str) -> bool:
+        """Whether a glob names files under the root, or else files elsewhere, which it adds."""
         glob = given.rstrip("/") if "://" in given else posixpath.normpath(given)
-        if not _is_absolute(glob) and self._finds(given, glob):
-            return
-        parts = storage.absolute(glob).split("/")
-        fixed = next((i for i, part in enumerate(parts) if re.search(r"[*{]", part)), len(parts))
-        bases = ["/".join(parts[:fixed])]
-        if glob.startswith("../") and "://" not in self.root:
-            beside = posixpath.normpath(f"{self.root}/{glob}").split("/")
-            bases.insert(0, "/".join(beside[: len(beside) - len(parts) + fixed]))
-        own = self.files
-        # The working directory is not listed for a glob that starts with a wildcard.
-        for base in bases if _is_absolute(glob) or not re.match(r"[^/]*[*{]", glob) else ():
-            path = self._relative(base)
-            found = list_source(base).files if storage.exists(base) else []
-            is_file = bool(found) and found[0].uri == base and not is_archive(base)
-            paths = (
-                path if is_file else f"{path}/{file.path}".removeprefix("./") for file in found
-            )
-            added = {
-                path: file._replace(path=path) for path, file in zip(paths, found, strict=True)
-            }
-            self.files = sorted((added | {file.path: file for file in own}).values())
-            if self._finds(given, "/".join([escaped(path), *parts[fixed:]]).removeprefix("./")):
-                self.files = sorted({*own, *self.select([given])})
-                return
-        self.files = own
-        if is_alone:  # among several globs, one may be for files that only some spans have
-            raise ShardsmithError(
-                f"{option(name, given)}: no such file or folder under {self.root} "
-                "or in the working directory, or it is empty."
-            )
+        if not _is_absolute(glob) and self._finds(given, glob, self.files):
+            return True
+        # Only the folder before the first wildcard is listed, and never the working directory.
+        if not (parts := re.fullmatch(r"([^*{]+)(/.*|)", glob)):
+            return False
+        folder, rest = parts.groups()
+        is_beside = glob.startswith("../") and "://" not in self.root
+        for uri in map(storage.absolute, [f"{self.root}/{folder}"] * is_beside + [folder]):
+            place, known = self._relative(uri), {file.path: file for file in self.files}
+            for file in list_source(uri).files if storage.exists(uri) else ():
+                is_itself = file.uri == uri and not file.within
+                path = place if is_itself else f"{place}/{file.path}".removeprefix("./")
+                known.setdefault(path, file._replace(path=path))
+            if self._finds(given, (escaped(place) + rest).removeprefix("./"), [*known.values()]):
+                self.files = sorted({*self.files, *self.select([given], [*known.values()])})
+                return True
+        return False
 
-    def _finds(self, given: str, glob: str) -> bool:
+    def _finds(self, given: str, glob: str, files: list[File]) -> bool:
         """Remembers the first spelling of `glob` that matches a file, and says whether one does."""
-        spellings = [glob]
-        if re.search(r"[\[?]", glob):  # a folder may be called `set [v2]`
-            spellings.insert(0, re.sub(r"[\[?]", r"[\g<0>]", glob))
-        if is_archive(glob):  # which is listed as a folder
-            spellings.append(re.sub(r"\.(zip|tar|tar\.gz|tgz)$", "", glob, flags=re.IGNORECASE))
+        # A folder may be called `set [v2]`, and an archive is listed as a folder.
+        spellings = [re.sub(r"[\[?]", r"[\g<0>]", glob), glob, ENDING.sub("", glob)]
         if is_archive(self.root):  # most archives wrap their content in one folder
-            top = posixpath.commonpath([file.folder for file in self.files] or [""])
+            top = posixpath.commonpath([file.folder for file in files] or [""])
             spellings += [f"{escaped(top)}/{each}" for each in spellings]
-        for spelling in spellings:
-            if any(compiled(spelling).match(composed(file.path)) for file in self.files):
+        for spelling in dict.fromkeys(spellings):
+            if any(compiled(spelling).match(composed(file.path)) for file in files):
                 self._aliases[given] = spelling
                 return True
         return False
@@ -222,13 +207,9 @@ def _start_of(file: File, size: int) -> bytes:
 
 def _without_records(files: list[File]) -> list[File]:
     """People convert into a folder inside the source, which must not change what it is."""
-    shards = (
-        file.path.rpartition("/Split-")[0]
-        for file in files
-        if "/Split-" in file.path and ".tfrecord" in file.path
-    )
-    outputs = tuple({f"{folder}/" for folder in shards})
-    return [file for file in files if not file.path.startswith(outputs)] if outputs else files
+    shards = (file.path for file in files if "/Split-" in file.path and ".tfrecord" in file.path)
+    outputs = tuple({path.rpartition("/Split-")[0] + "/" for path in shards})
+    return [file for file in files if not file.path.startswith(outputs)]
 
 
 def _is_absolute(path: str) -> bool:

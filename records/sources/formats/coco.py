@@ -15,7 +15,7 @@ from ..files.parsers import frame_of, load_json
 from ..files.tree import Tree
 from ..pairing.references import ImageIndex
 from ..plan import Plan
-from .documents import read_documents
+from .annotation_files import read_documents
 from .figures import Figure, bounds_of, rectangle, require_area
 from .markup import Findings, Markup
 
@@ -27,7 +27,7 @@ def read(tree: Tree, plan: Plan) -> Findings:
     names: dict[File, list[str]] = {}
     with_boxes = set()
 
-    def parse(file: File, index: ImageIndex) -> Iterator[Markup]:
+    def parse(tree: Tree, file: File, index: ImageIndex) -> Iterator[Markup]:
         content = load_json(tree, file, _compact)
         if not _lists_objects(content):
             return
@@ -102,19 +102,18 @@ def _add_object(
     entry: _Entry, markups: dict[str, Markup], labels: dict[str, Name], file: File
 ) -> None:
     image_id, label = str(entry["image_id"]), labels.get(str(entry["category_id"]))
-    markup, problem = markups.get(image_id), None
-    if markup is None:
-        markup = markups[image_id] = Markup(Example(f"image id {image_id}", origin=file.path), [])
-        markup.example.fault = f"has annotations in {file.path}, but is not listed under images"
-    if label is None:
-        problem = f"has the unknown category {entry['category_id']!r}; add it"
-    elif not (_has_bbox(entry) or entry.get("segmentation")):
-        problem = "has no bbox of four numbers; add one, or remove it"
-    elif markup.figures is not None:
+    if image_id not in markups:
+        fault = f"has annotations in {file.path}, but is not listed under images"
+        example = Example(f"image id {image_id}", origin=file.path, fault=fault)
+        markups[image_id] = Markup(example, [])
+    markup = markups[image_id]
+    if label and (_has_bbox(entry) or entry.get("segmentation")) and markup.figures is not None:
         markup.figures.append(_figure(entry, label))
         markup.dropped += ["sets of keypoints"] * bool(entry.get("keypoints"))
-    if problem and not markup.example.fault:
-        markup.example.fault = f"annotation {entry.get('id')} in {file.path} {problem}"
+    elif not markup.example.fault:
+        unknown = f"the unknown category {entry['category_id']!r}; add it"
+        problem = "no bbox of four numbers; add one, or remove it" if label else unknown
+        markup.example.fault = f"annotation {entry.get('id')} in {file.path} has {problem}"
 
 
 def _figure(entry: _Entry, label: Name) -> Figure:

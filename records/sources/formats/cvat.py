@@ -16,7 +16,7 @@ from ..files.tree import Tree
 from ..pairing.references import ImageIndex
 from ..plan import Plan
 from . import figures
-from .documents import read_documents
+from .annotation_files import read_documents
 from .markup import Findings, Markup, name_of
 
 _AREAS = {"box", "rectangle", "polygon", "ellipse", "mask"}
@@ -27,7 +27,7 @@ def read(tree: Tree, plan: Plan) -> Findings:
     """The classes keep the project's order, without labels that are only for tags or points."""
     kinds: dict[tuple[File, str], set[str]] = defaultdict(set)
 
-    def parse(file: File, index: ImageIndex) -> Iterator[Markup]:
+    def parse(tree: Tree, file: File, index: ImageIndex) -> Iterator[Markup]:
         root = load_xml(tree, file)
         if root.tag != "annotations":
             return

@@ -3,16 +3,14 @@
 from ...targets.classes import Name
 from ..files.tree import Tree
 from ..plan import Plan
+from .annotation_files import line_parser, read_sidecars
 from .figures import Figure, polygon
 from .markup import Findings, Markup
-from .sidecars import line_parser, read_sidecars
-
-_HEADER = ("imagesource:", "gsd:")
 
 
 def read(tree: Tree, plan: Plan) -> Findings:
     """The four corners are an outline."""
-    return read_sidecars(tree, plan, line_parser(tree, _figure, _HEADER), "label file")
+    return read_sidecars(tree, plan, line_parser(_figure, "imagesource:", "gsd:"), "label file")
 
 
 def _figure(fields: list[str], markup: Markup) -> Figure:

@@ -5,16 +5,16 @@ import re
 from ...targets.classes import Name
 from ..files.tree import Tree
 from ..plan import Plan
+from .annotation_files import line_parser, read_sidecars
 from .figures import Figure
 from .markup import Findings, Markup
-from .sidecars import line_parser, read_sidecars
 
 _NUMBERS = 14
 
 
 def read(tree: Tree, plan: Plan) -> Findings:
     """Reads the class and the 2D box. `DontCare` is an area without a class."""
-    return read_sidecars(tree, plan, line_parser(tree, _figure), "label file")
+    return read_sidecars(tree, plan, line_parser(_figure), "label file")
 
 
 def _figure(fields: list[str], markup: Markup) -> Figure:

@@ -20,7 +20,7 @@ from ..files.tree import Tree, has_image_extension
 from ..pairing.references import ImageIndex
 from ..plan import Plan
 from . import figures
-from .documents import read_documents
+from .annotation_files import read_documents
 from .markup import Attributes, Findings, Markup
 
 _Json = dict[str, Any]
@@ -35,7 +35,7 @@ def read(tree: Tree, plan: Plan) -> Findings:
     # An upload renames `a (1).jpg` to `a_1.jpg`.
     uploaded = {re.sub(r"[^-\w.]", "", f.name.replace(" ", "_")): f.name for f in tree.images}
 
-    def parse(file: File, index: ImageIndex) -> list[Markup]:
+    def parse(tree: Tree, file: File, index: ImageIndex) -> list[Markup]:
         markups: list[Markup] = []
         for task in _tasks(tree, file):
             examples = {}

@@ -5,7 +5,6 @@ import io
 import json
 import math
 import posixpath
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from ..files.tree import Tree
 from ..pairing.references import ImageIndex
 from ..plan import Plan
 from . import figures
-from .documents import read_documents
+from .annotation_files import read_documents
 from .markup import Findings, Markup, name_of
 
 _IGNORE = "__ignore__"
@@ -42,16 +41,14 @@ class Embedded(NamedTuple):
 
 def read(tree: Tree, plan: Plan) -> Findings:
     """Flags are an image's tags. One bad file is one bad example."""
-
-    def parse(file: File, index: ImageIndex) -> Iterator[Markup]:
-        content = load_json(tree, file)
-        if isinstance(content, dict) and isinstance(content.get("shapes"), list):
-            yield _markup(content, _example(content, file, index))
-
-    return read_documents(tree, plan, parse, one_image=True)
+    return read_documents(tree, plan, _markups, single=True)
 
 
-def _markup(content: dict[str, Any], example: Example) -> Markup:
+def _markups(tree: Tree, file: File, index: ImageIndex) -> list[Markup]:
+    content = load_json(tree, file)
+    if not isinstance(content, dict) or not isinstance(content.get("shapes"), list):
+        return []
+    example = _example(content, file, index)
     example.frame = frame_of(content.get("imageHeight"), content.get("imageWidth"))
     flags = [name for name, on in (content.get("flags") or {}).items() if on and name != _IGNORE]
     drawn, dropped = [], []
@@ -63,7 +60,7 @@ def _markup(content: dict[str, Any], example: Example) -> Markup:
             group = None if shape.get("group_id") is None else str(shape["group_id"])
             figure = _figure(kind, shape, example.frame)
             drawn.append(figure._replace(group=group, ignored=shape.get("difficult") is True))
-    return Markup(example, drawn, {"flags": flags} if flags else {}, dropped)
+    return [Markup(example, drawn, {"flags": flags} if flags else {}, dropped)]
 
 
 def _example(content: dict[str, Any], file: File, index: ImageIndex) -> Example:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from ...errors import option
 from ...targets.classes import Classes, Name
@@ -32,6 +33,10 @@ class Markup:
     figures: list[Figure] | None = None
     tags: Attributes = field(default_factory=dict)
     dropped: list[str] = field(default_factory=list)
+
+    def relabel(self, new: Callable[[Any], Name | None]) -> None:
+        """Replaces each figure's label with `new(label)`."""
+        self.figures = self.figures and [f._replace(label=new(f.label)) for f in self.figures]
 
 
 @dataclass
@@ -84,28 +89,28 @@ def apply_markups(findings: Findings, plan: Plan) -> None:
 
     An image that nobody annotated gives no example.
     """
-    markups, counts, changed = findings.markups, Counter[str](), Counter[str]()
+    markups, counts, changed = findings.markups, Counter[str](), 0
     wants_labels = plan.task in ("classification", "multilabel")
     for markup in markups:
         counts.update(markup.dropped)
         if wants_labels:
             counts["figures"] += len(markup.figures or ())
             _apply_tags(markup, plan)
-            continue
-        counts["tags"] += sum(map(len, markup.tags.values()))
-        if markup.figures is not None:
-            changed[plan.task or ""] += _apply_figures(markup, markup.figures, plan, counts)
-    if (count := changed["detection"]) and not findings.states_boxes:
+        else:
+            counts["tags"] += sum(map(len, markup.tags.values()))
+            if markup.figures is not None:
+                changed += _apply_figures(markup.example, markup.figures, plan, counts)
+    if changed and plan.task == "detection" and not findings.states_boxes:
         masks = option("task", "segmentation")
-        findings.remarks.append(f"Outlines ({count:,}) became boxes; {masks} draws masks")
-    if count := changed["segmentation"]:
-        findings.remarks.append(f"Rectangles ({count:,}) are filled in the masks")
+        findings.remarks.append(f"Outlines ({changed:,}) became boxes; {masks} draws masks")
+    if changed and plan.task == "segmentation":
+        findings.remarks.append(f"Rectangles ({changed:,}) are filled in the masks")
     if parts := [f"{noun} ({count:,})" for noun, count in sorted(counts.items()) if count]:
         findings.remarks.append("Not stored: " + ", ".join(parts))
     if idle := {id(m.example) for m in markups if not (m.example.is_annotated or m.example.fault)}:
         findings.examples = [example for example in findings.examples if id(example) not in idle]
     if wants_labels and markups:
-        findings.classes = None  # they are the figures'
+        findings.classes = None  # that list is for the figures
     findings.markups = []
 
 
@@ -120,17 +125,14 @@ def _apply_tags(markup: Markup, plan: Plan) -> None:
         example.label = labels[0]
 
 
-def _apply_figures(markup: Markup, drawn: list[Figure], plan: Plan, counts: Counter[str]) -> int:
+def _apply_figures(example: Example, drawn: list[Figure], plan: Plan, counts: Counter[str]) -> int:
     """Returns how many outlines became boxes, or how many rectangles were filled."""
-    example = markup.example
     if drawn and isinstance(drawn[0].label, dict):
         drawn = [f._replace(label=name) for f in drawn for name in _classes_in(f.label, plan)]
     if plan.coordinates == "fractions":
         example.frame = UNIT_FRAME
-    elif example.frame != UNIT_FRAME and is_in_fractions(drawn):
-        example.fault = (
-            example.fault or "has coordinates in fractions, unlike the others; mend them"
-        )
+    elif example.frame != UNIT_FRAME and is_in_fractions(drawn) and not example.fault:
+        example.fault = "has coordinates in fractions, unlike the others; mend them"
     if plan.task == "detection":
         example.boxes = boxes_of([figure for figure in drawn if figure.label])
         counts["areas without a class"] += sum(figure.label is None for figure in drawn)

@@ -18,16 +18,11 @@ from ..files.tree import Tree
 from ..options import TaskName
 from ..plan import Plan
 from ..tables.cells import scalar_of
-from ..tables.features import feature_names, settle_types
 from .figures import Figure, corners_of
 from .markup import Findings, Markup
+from .webdataset import with_columns
 
-_TASKS = {
-    "label": "classification",
-    "labels": "multilabel",
-    "boxes": "detection",
-    "mask": "segmentation",
-}
+_KEYS = dict(classification="label", multilabel="labels", detection="boxes", segmentation="mask")
 
 
 class Held(NamedTuple):
@@ -53,8 +48,7 @@ def read(tree: Tree, plan: Plan) -> Findings:
             f"{named} cannot be imported ({error}). Give pkg.module.function, installed or in the "
             "working directory."
         ) from error
-    touched: set[File] = set()
-    root = SourcePath(tree, touched)
+    root = SourcePath.root_of(tree)
     try:
         markups = [_markup(root, row, plan) for row in function(root)]
     except Exception as error:  # the user's code may raise anything
@@ -68,23 +62,15 @@ def read(tree: Tree, plan: Plan) -> Findings:
         ) from error
     if not markups:
         raise ShardsmithError(f"{named} yields nothing for {tree.root}. Check its globs.")
-    examples, seen = [markup.example for markup in markups], set()
-    names = feature_names(
-        dict.fromkeys(key for e in examples for key in e.columns or ()), ["labels"]
-    )
-    for example in examples:
-        example.columns = {names[key]: each for key, each in (example.columns or {}).items()}
-        if example.id in seen:
+    findings = with_columns([markup.example for markup in markups], "labels")
+    findings.markups = [markup for markup in markups if markup.figures is not None]
+    findings.files, firsts = sorted(root.touched), dict[str, Example]()
+    is_annotated = any(example.origin for example in findings.examples)
+    for example in findings.examples:
+        if firsts.setdefault(example.id, example) is not example:
             example.fault = "is given twice by the reader; yield one dict for each image"
-        seen.add(example.id)
-    drawn = [markup for markup in markups if markup.figures is not None]
-    findings = Findings(examples, drawn, column_types=settle_types(examples), files=sorted(touched))
-    findings.numerals_are_ids = True
-    for markup in markups if tasks_in(findings) else ():
-        if not (markup.example.is_annotated or markup.example.fault or markup.figures is not None):
-            markup.example.fault = (
-                "has no annotation from the reader, unlike the others; give it one"
-            )
+        elif is_annotated and not (example.origin or example.fault):
+            example.fault = "has no annotation from the reader, unlike the others; give it one"
     return findings
 
 
@@ -103,11 +89,12 @@ def tasks_in(findings: Findings) -> list[TaskName]:
 def _markup(root: SourcePath, row: Any, plan: Plan) -> Markup:
     if not isinstance(row, Mapping) or row.get("image") is None:
         raise ValueError(f"it must yield a dict with the key 'image', not {row!r:.80}")
-    path, split = root / row["image"], row.get("split")
-    markup = Markup(example := Example(str(path), path.file, None if split is None else str(split)))
-    wanted = [key for key, task in _TASKS.items() if plan.task in (None, task)]
+    file, split = (root / row["image"]).file, row.get("split")
+    example = Example(file.path if file else str(row["image"]), file)
+    markup, example.split = Markup(example), None if split is None else str(split)
+    wanted = [_KEYS[plan.task]] if plan.task else _KEYS.values()
     given = {key: row[key] for key in wanted if row.get(key) is not None}
-    others = [key for key in row if key not in (*_TASKS, "image", "box_labels", "split")]
+    others = [key for key in row if key not in (*_KEYS.values(), "image", "box_labels", "split")]
     example.columns = {str(key): scalar_of(_plain(row[key])) for key in others}
     try:
         if example.image is None:

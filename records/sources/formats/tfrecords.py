@@ -38,10 +38,8 @@ class _Stated(NamedTuple):
 
 def read(tree: Tree, plan: Plan) -> Findings:
     """The plan's `classes` is the label map. Without one, the records' own texts are the names."""
-    with_masks = plan.task == "segmentation"
-    files = selected(tree, plan, "annotations")
-    markups = [markup for file in files for markup in _markups(file, with_masks)]
-    findings = Findings.of(markups)
+    files, with_masks = selected(tree, plan, "annotations"), plan.task == "segmentation"
+    findings = Findings.of([markup for file in files for markup in _markups(file, with_masks)])
     found = {figure.label for figure in findings.figures()} - {None}
     if plan.classes:
         listed = read_class_list(tree, tree.one(plan.classes, "classes"))
@@ -57,11 +55,8 @@ def read(tree: Tree, plan: Plan) -> Findings:
         in_order = sorted(found, key=lambda each: (each.number or 0, each.text))
         names = {each: each.text or str(each.number) for each in in_order}
         order = list(dict.fromkeys(names.values()))
-    for markup in (markup for markup in markups if markup.figures):
-        markup.figures = [
-            each._replace(label=each.label and Name(names[each.label]))
-            for each in markup.figures or ()
-        ]
+    for markup in findings.markups:
+        markup.relabel(lambda stated: stated and Name(names[stated]))
     findings.classes = Classes.of(order, "the records")
     return findings
 
@@ -80,21 +75,19 @@ def _labels(found: set[_Stated], classes: Classes) -> dict[_Stated, Index | Name
     return {each: label(*each) for each in found}
 
 
-def _sniff(file: File) -> tuple[bool, str | None]:
-    return framing.sniff(file.read_range(0, 4096))
+def _compression(file: File) -> str | None:
+    return framing.sniff(file.read_range(0, 4096))[1]
 
 
 def records_in(file: File) -> Iterator[tuple[int, bytes]]:
     """Each record, after the position of its first byte in the unpacked file."""
     if is_lfs_pointer(file):
         raise ShardsmithError(lfs_advice(file))
-    compression = _sniff(file)[1]
-    if compression == "ZLIB":
+    if (compression := _compression(file)) == "ZLIB":
         raise ShardsmithError(f"{file.path} is packed with ZLIB. Write it plain or with GZIP.")
+    unpacked = file.part(file.path, 0, sys.maxsize, gzipped=True) if compression else file
     position = 0
-    with (
-        file.part(file.path, 0, sys.maxsize, gzipped=True) if compression else file
-    ).open() as stream:
+    with unpacked.open() as stream:
         for record in framing.unframe(stream, file.path):
             yield position + framing.HEADER_BYTES, record
             position += framing.OVERHEAD_BYTES + len(record)
@@ -102,7 +95,7 @@ def records_in(file: File) -> Iterator[tuple[int, bytes]]:
 
 def _markups(file: File, with_masks: bool) -> Iterator[Markup]:
     """Their images and masks are ranges of the file, so none stays in memory."""
-    is_gzipped, names = bool(_sniff(file)[1]), {""}
+    is_gzipped, names = bool(_compression(file)), {""}
     for number, (start, record) in enumerate(records_in(file)):
         example = Example(f"{file.path}#{number}", frame=UNIT_FRAME, origin=file.path)
         markup = Markup(example)

@@ -12,7 +12,7 @@ from ..files.tree import Tree
 from ..pairing.references import ImageIndex
 from ..plan import Plan
 from . import figures
-from .documents import read_documents
+from .annotation_files import read_documents
 from .markup import Attributes, Findings, Markup
 
 _Entry = dict[str, Any]
@@ -20,39 +20,28 @@ _Entry = dict[str, Any]
 _Options = dict[str, dict[str, str]]
 """What the choices of each attribute are called."""
 
-_VERSION_3_SHAPES = {
-    1: ("point", ""),
-    2: ("rect", "x y width height"),
-    3: ("circle", "cx cy r"),
-    4: ("ellipse", "cx cy rx ry"),
-    5: ("line", ""),
-    6: ("polyline", ""),
-    7: ("polygon", ""),
-    8: ("polygon", ""),  # a box by its four extreme points
-}
+# By their numbers, from 1. The last is a box that is given by its four extreme points.
+_VERSION_3_SHAPES = ("point", "rect", "circle", "ellipse", "line", "polyline", "polygon", "polygon")
+_VERSION_3_KEYS = {"rect": "x y width height", "circle": "cx cy r", "ellipse": "cx cy rx ry"}
 
 
 def read(tree: Tree, plan: Plan) -> Findings:
     """A region's attributes hold its class, and a file's attributes are its tags."""
+    return read_documents(tree, plan, _markups)
 
-    def parse(file: File, index: ImageIndex) -> Iterator[Markup]:
-        options: _Options = {}
-        if file.extension == "csv":
-            entries = _from_csv(tree.text(file), file.path)
-        else:
-            entries, options = _from_json(load_json(tree, file))
-        for entry in entries:
-            drawn, dropped = [], []
-            for each in filter(None, _values(entry.get("regions") or [])):
-                shape = each["shape_attributes"]
-                if figure := _figure(_attributes(each.get("region_attributes"), options), shape):
-                    drawn.append(figure)
-                else:
-                    dropped.append(f"{shape['name']}s")
-            tags = _attributes(entry.get("file_attributes"), options)
-            yield Markup(index.example(file, entry["filename"]), drawn, tags, dropped)
 
-    return read_documents(tree, plan, parse)
+def _markups(tree: Tree, file: File, index: ImageIndex) -> Iterator[Markup]:
+    entries, options = _from_csv(tree, file) if file.extension == "csv" else _from_json(tree, file)
+    for entry in entries:
+        drawn, dropped = [], []
+        for each in filter(None, _values(entry.get("regions") or [])):
+            shape = each["shape_attributes"]
+            if figure := _figure(_attributes(each.get("region_attributes"), options), shape):
+                drawn.append(figure)
+            else:
+                dropped.append(f"{shape['name']}s")
+        tags = _attributes(entry.get("file_attributes"), options)
+        yield Markup(index.example(file, entry["filename"]), drawn, tags, dropped)
 
 
 def _values(items: Any) -> Iterable[Any]:
@@ -60,10 +49,10 @@ def _values(items: Any) -> Iterable[Any]:
     return items.values() if isinstance(items, dict) else items
 
 
-def _from_json(content: Any) -> tuple[Iterable[_Entry], _Options]:
+def _from_json(tree: Tree, file: File) -> tuple[Iterable[_Entry], _Options]:
+    content, options = load_json(tree, file), _Options()
     if "view" in content and "metadata" in content:
-        return _from_version_3(content), {}
-    options: _Options = {}
+        return _from_version_3(content), options
     if "_via_img_metadata" in content:
         for declared in content.get("_via_attributes", {}).values():
             options |= {name: each.get("options", {}) for name, each in declared.items()}
@@ -71,15 +60,15 @@ def _from_json(content: Any) -> tuple[Iterable[_Entry], _Options]:
     return [e for e in _values(content) if isinstance(e, dict) and "filename" in e], options
 
 
-def _from_csv(text: str, path: str) -> Iterable[_Entry]:
+def _from_csv(tree: Tree, file: File) -> tuple[Iterable[_Entry], _Options]:
     entries: dict[str, _Entry] = {}
-    for row in read_dicts(text, path):
+    for row in read_dicts(tree.text(file), file.path):
         name, tags = row["filename"], json.loads(row.get("file_attributes") or "{}")
         entry = entries.setdefault(name, {"filename": name, "file_attributes": tags, "regions": []})
         if shape := json.loads(row["region_shape_attributes"] or "{}"):
             values = json.loads(row["region_attributes"] or "{}")
             entry["regions"].append({"shape_attributes": shape, "region_attributes": values})
-    return entries.values()
+    return entries.values(), {}
 
 
 def _from_version_3(project: dict[str, Any]) -> Iterable[_Entry]:
@@ -99,9 +88,9 @@ def _from_version_3(project: dict[str, Any]) -> Iterable[_Entry]:
             entry["file_attributes"] |= values
             continue
         kind, *numbers = mark["xy"]
-        name, keys = _VERSION_3_SHAPES.get(kind, ("other shape", ""))
+        name = dict(enumerate(_VERSION_3_SHAPES, 1)).get(kind, "other shape")
         shape = {"name": name, "all_points_x": numbers[::2], "all_points_y": numbers[1::2]}
-        shape |= dict(zip(keys.split(), numbers, strict=False))
+        shape |= dict(zip(_VERSION_3_KEYS.get(name, "").split(), numbers, strict=False))
         entry["regions"].append({"shape_attributes": shape, "region_attributes": values})
     return entries.values()
 

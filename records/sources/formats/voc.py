@@ -11,8 +11,8 @@ from ..files.parsers import frame_of, load_xml
 from ..files.tree import Tree
 from ..plan import Plan
 from . import figures, pairs
+from .annotation_files import MAX_SIDECAR_BYTES, read_sidecars
 from .markup import Findings, Markup
-from .sidecars import MAX_SIDECAR_BYTES, read_sidecars
 
 _OWN_IMAGE = re.compile(r"20[01]\d_\d{6}\.")
 _POINT = re.compile(r"[xy]\d*")
@@ -24,11 +24,8 @@ _NAMES = (
 
 def _color(index: int) -> Color:
     """VOC deals an index's bits out to red, green and blue, from each one's highest bit down."""
-    red, green, blue = (
-        sum((index >> (3 * turn + channel) & 1) << (7 - turn) for turn in range(3))
-        for channel in range(3)
-    )
-    return red, green, blue
+    bits = f"{index:09b}"[::-1]
+    return int(bits[0::3], 2) << 5, int(bits[1::3], 2) << 5, int(bits[2::3], 2) << 5
 
 
 def read(tree: Tree, plan: Plan) -> Findings:
@@ -36,19 +33,10 @@ def read(tree: Tree, plan: Plan) -> Findings:
 
     VOC's own class names hold only for images with VOC's own names, as many sets borrow the tree.
     """
-
-    def parse(file: File, markup: Markup) -> None:
-        root = load_xml(tree, file, MAX_SIDECAR_BYTES)
-        if root.tag != "annotation":
-            raise ValueError(f"it starts with <{root.tag}>, not <annotation>")
-        objects = [each for each in root.findall("object") if not _is_set(each, "deleted")]
-        markup.figures = [_figure(o)._replace(ignored=_is_set(o, "difficult")) for o in objects]
-        markup.dropped += ["parts of objects" for each in objects for _ in each.findall("part")]
-        markup.example.frame = frame_of(root.findtext("size/height"), root.findtext("size/width"))
-
-    findings = (
-        pairs.read(tree, plan) if plan.masks else read_sidecars(tree, plan, parse, "XML file")
-    )
+    if plan.masks:
+        findings = pairs.read(tree, plan)
+    else:
+        findings = read_sidecars(tree, plan, _fill, "XML file")
     is_original = all(_OWN_IMAGE.match(posixpath.basename(e.id)) for e in findings.examples)
     names = _NAMES.split() if is_original else []
     if plan.masks:
@@ -58,6 +46,16 @@ def read(tree: Tree, plan: Plan) -> Findings:
     elif names and {figure.label.text for figure in findings.figures()} <= set(names):
         findings.classes = Classes(dict(enumerate(names)), "VOC's list", is_default=True)
     return findings
+
+
+def _fill(tree: Tree, file: File, markup: Markup) -> None:
+    root = load_xml(tree, file, MAX_SIDECAR_BYTES)
+    if root.tag != "annotation":
+        raise ValueError(f"it starts with <{root.tag}>, not <annotation>")
+    objects = [each for each in root.findall("object") if not _is_set(each, "deleted")]
+    markup.figures = [_figure(o)._replace(ignored=_is_set(o, "difficult")) for o in objects]
+    markup.dropped += ["parts of objects" for each in objects for _ in each.findall("part")]
+    markup.example.frame = frame_of(root.findtext("size/height"), root.findtext("size/width"))
 
 
 def _is_set(element: Element, tag: str) -> bool:

@@ -24,8 +24,12 @@ Sample = dict[str, File]
 def read(tree: Tree, plan: Plan) -> Findings:
     """`label_column` names the member or JSON key of the answer. Other fields become features."""
     samples = samples_in(tree.select(plan.images or ["."]))
-    examples = tree.for_each(lambda sample: _example(tree, plan, sample), samples)
-    names = feature_names(dict.fromkeys(key for e in examples for key in e.columns or ()))
+    return with_columns(tree.for_each(lambda sample: _example(tree, plan, sample), samples))
+
+
+def with_columns(examples: list[Example], *taken: str) -> Findings:
+    """Findings in which each column has one type, and a name that is not the records' or taken."""
+    names = feature_names(dict.fromkeys(key for e in examples for key in e.columns or ()), taken)
     for example in examples:
         example.columns = {names[key]: each for key, each in (example.columns or {}).items()}
     return Findings(examples, column_types=settle_types(examples), numerals_are_ids=True)
@@ -63,20 +67,15 @@ def is_called(key: str, name: str | None) -> bool:
 def _example(tree: Tree, plan: Plan, sample: Sample) -> Example:
     is_masked = plan.task == "segmentation"
     masks = [f for key, f in sample.items() if is_masked and is_called(key, plan.label_column)]
-    images = [
-        file
-        for key, file in sample.items()
-        if (is_called(key, plan.image_column) if plan.image_column else is_picture(key))
-        and file not in masks
-    ]
+    name = plan.image_column
+    keys = [key for key in sample if (is_called(key, name) if name else is_picture(key))]
+    images = [sample[key] for key in keys if sample[key] not in masks]
     first = (images or [*sample.values()])[0]
     example = Example(first.path, first, origin=first.within.whole.path if first.within else None)
     try:
         if len(images) != 1:
-            raise ShardsmithError(
-                f"has {len(images)} images among {', '.join(sample)}; name one with "
-                f"{option('image_column')}"
-            )
+            problem = f"has {len(images)} images among {', '.join(sample)}"
+            raise ShardsmithError(f"{problem}; name one with {option('image_column')}")
         fields = fields_of(tree, sample)
         if is_masked:
             example.mask = next(iter(masks), None)

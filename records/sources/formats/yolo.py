@@ -10,24 +10,21 @@ from ..files.globs import beginnings
 from ..files.tree import Tree
 from ..plan import Plan
 from ..splits import Splits
+from .annotation_files import line_parser, read_sidecars
 from .figures import Figure, around, polygon
 from .markup import Findings, Markup
-from .sidecars import line_parser, read_sidecars
 
 
 def read(tree: Tree, plan: Plan) -> Findings:
     """An image without a label file has no objects, unless its whole split has none."""
     lists = {f.folder: read_class_list(tree, f) for f in tree.select(plan.class_lists or ())}
-    parse_lines = line_parser(tree, functools.partial(_figure, form=plan.yolo_line))
+    parse_lines = line_parser(functools.partial(_figure, form=plan.yolo_line))
 
-    def parse(file: File, markup: Markup) -> None:
+    def parse(tree: Tree, file: File, markup: Markup) -> None:
         markup.example.frame = UNIT_FRAME
-        parse_lines(file, markup)
+        parse_lines(tree, file, markup)
         if own := next(filter(None, map(lists.get, [*beginnings(file.folder), ""])), None):
-            markup.figures = [
-                each._replace(label=Name(own.by_id[own.id_of(each.label)]))
-                for each in markup.figures or ()
-            ]
+            markup.relabel(lambda label: Name(own.by_id[own.id_of(label)]))
 
     findings, splits = read_sidecars(tree, plan, parse, "label file"), Splits(plan)
     placed = [(m, splits.of_folder(m.example.id.rpartition("/")[0])) for m in findings.markups]

@@ -72,10 +72,8 @@ def object_examples(
         path, example = re.sub(r"[\W_]", "_", "/".join([*folders, rest])), examples[image]
         found = (name for name in longest_first if spelt[name].search(path) or name in folders)
         name = classes[0] if len(classes) == 1 else next(found, UNNAMED)
-        example.shapes, example.origin = (
-            [*(example.shapes or ()), Shape(Name(name), mask)],
-            mask.path,
-        )
+        example.shapes = [*(example.shapes or ()), Shape(Name(name), mask)]
+        example.origin = mask.path
     for example in (each for each in examples.values() if not each.shapes):
         example.fault = "has no mask; add one that starts with its name, or remove the image"
     fault = "has no image; add one, or remove the mask"

@@ -27,7 +27,7 @@ def selected(tree: Tree, plan: Plan, key: str = "images") -> list[File]:
         return tree.images if key == "images" else []
     found = tree.select(globs, tree.images if key == "images" else None, Splits(plan).names or "*")
     others = {file.path for file in lists_of(tree, plan)} if key == "annotations" else ()
-    return [file for file in found if file.path not in others] if others else found
+    return [file for file in found if file.path not in others]
 
 
 def lists_of(tree: Tree, plan: Plan) -> list[File]:
@@ -75,10 +75,8 @@ class ImageIndex:
         split = self.splits.of_word(word) if word else self.splits.of_file(beside.path)
         matches = self._matches(tidy, beside.folder, split)
         if len(matches) > 1:
-            raise ShardsmithError(
-                f"could be {matches[0].path} or {matches[1].path}; name its folder with "
-                f"{option(self._key)}"
-            )
+            remedy = f"name its folder with {option(self._key)}"
+            raise ShardsmithError(f"could be {matches[0].path} or {matches[1].path}; {remedy}")
         if not matches:
             raise ShardsmithError("is not among the images; add it, or remove its entry")
         return matches[0]
@@ -110,6 +108,7 @@ class ImageIndex:
         return found
 
     def _likeliest(self, reference: str, beside: str, split: str | None) -> list[File]:
+        """The file of that name which fits best, or two if they fit equally, or none."""
         folder, _, name = folded(reference).lstrip("/").rpartition("/")
         matches = self._by_name.get(name, [])
         if len(matches) > 1:  # those with the most of the reference's folders, nearest first

@@ -18,6 +18,7 @@ Key = Callable[[File], str]
 
 
 def whole_stem(file: File) -> str:
+    """The key under which `A.jpg` pairs with `a.txt`."""
     return folded(file.stem)
 
 
@@ -35,9 +36,9 @@ def starred_part(tree: Tree, globs: Sequence[str]) -> Key:
         for whole, stem in rules:
             if whole.match(composed(file.path)) and (found := stem.fullmatch(composed(file.stem))):
                 return folded("".join(found.groups()))
-        return folded(file.stem)
+        return whole_stem(file)
 
-    return key if rules else whole_stem
+    return key
 
 
 @functools.lru_cache(maxsize=4096)
@@ -63,21 +64,15 @@ def partners(
         words = [word for word in folder_words(folder) if word in shared]
         return tuple(sorted(words, key=lambda word: "" if word.isdigit() else word))
 
-    by_key: dict[str, list[File]] = defaultdict(list)
+    by_key, by_place = defaultdict(list), defaultdict(list)
     for image in images:
-        by_key[keys[0](image)].append(image)
-
-    @functools.cache
-    def by_place(key: str) -> dict[tuple[str, ...], list[File]]:
-        places = defaultdict(list)
-        for image in by_key[key]:
-            places[place(image.folder)].append(image)
-        return places
+        by_key[key := keys[0](image)].append(image)
+        by_place[key, place(image.folder)].append(image)
 
     def of(file: File) -> list[File]:
         found = by_key.get(key := keys[1](file), [])
         if len(found) > 1:
-            found = by_place(key).get(place(file.folder), [])
+            found = by_place.get((key, place(file.folder)), [])
         if own := splits.of_folder(file.folder):
             found = [image for image in found if splits.of_folder(image.folder) in (None, own)]
         if len(found) > 1:
@@ -103,15 +98,11 @@ def paired_examples(
         if own is None:
             example.fault = f"has no {noun}; add one of the same name, or remove the image"
         elif others:
-            example.fault = (
-                f"has two {noun}s, {own.path} and {others[0].path}; remove one, or choose with "
-                f"{option(name)}"
-            )
-        elif owners[own][0] != image:
-            example.fault = (
-                f"shares the {noun} {own.path} with {owners[own][0].path}; remove one, or choose "
-                f"a folder with {option('images')}"
-            )
+            remedy = f"remove one, or choose with {option(name)}"
+            example.fault = f"has two {noun}s, {own.path} and {others[0].path}; {remedy}"
+        elif (rival := owners[own][0]) != image:
+            remedy = f"remove one, or choose a folder with {option('images')}"
+            example.fault = f"shares the {noun} {own.path} with {rival.path}; {remedy}"
         examples.append((example, own))
     fault = f"has no image; add one of the same name, or remove the {noun}"
     orphans = (file for file, found in owners.items() if not found)
