@@ -63,13 +63,15 @@ def name_labels(findings: Findings, declared: Classes | None) -> Classes:
     return classes
 
 
-def number_labels(examples: list[Example], classes: Classes, class_map: ClassMap) -> Classes:
+def number_labels(
+    examples: list[Example], classes: Classes, class_map: ClassMap, task: str | None
+) -> Classes:
     """Turns each `Name` into its id, and returns the list that the ids index.
 
     Labels and boxes get `class_map` here. In masks that are drawn from objects, id 0 is for every
     pixel of no object.
     """
-    if all(example.shapes is None for example in examples):
+    if task != "segmentation":
         new, ids = classes.mapped(class_map)
         _relabel(examples, functools.cache(lambda label: ids[classes.id_of(label)]))
         return new
@@ -89,8 +91,7 @@ def refuse_two_spellings(labels: Iterable[str]) -> None:
         if (other := spellings.setdefault(folded(label), label)) != label:
             raise ShardsmithError(
                 f"The labels {other!r} and {label!r} differ only in letter case. Give "
-                f"{option('classes')} a list with one to join them, or with both to keep them "
-                "apart."
+                f"{option('classes')} a list with one to join them, or both to keep them apart."
             )
 
 

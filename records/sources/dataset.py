@@ -232,8 +232,8 @@ def _numbered(proposals: dict[int, Proposal], span: int, class_map: ClassMap) ->
         with nullcontext() if number == span else suppress(ShardsmithError):
             declared[number] = declared_classes(each.tree, each.plan, each.findings)
             lists.append(name_labels(each.findings, declared[number]))
-    shared = functools.reduce(Classes.extended, lists)
-    classes = number_labels(proposals[span].findings.examples, shared, class_map)
+    shared, own = functools.reduce(Classes.extended, lists), proposals[span]
+    classes = number_labels(own.findings.examples, shared, class_map, own.plan.task)
     if declared[span] is None:
         refuse_two_spellings(classes.names)
     return classes

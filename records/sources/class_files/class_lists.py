@@ -55,9 +55,7 @@ def parse_class_list(text: str, path: str) -> Classes:
         if color is None:
             continue
         if len(color) != 3 or not all(0 <= level <= 255 for level in color):
-            raise ShardsmithError(
-                f"{path}: the colour of {name!r} must be three numbers, 0 to 255."
-            )
+            raise ShardsmithError(f"{path}: {name!r} needs a colour of three numbers, 0 to 255.")
         if colors.setdefault((color[0], color[1], color[2]), number) != number:
             raise ShardsmithError(f"{path}: two classes have the colour {color}. Change one.")
     if repeated := [name for name, count in Counter(by_id.values()).items() if count > 1]:

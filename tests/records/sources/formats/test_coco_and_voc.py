@@ -132,3 +132,15 @@ def test_a_file_that_cannot_be_parsed_is_a_bad_file(root, content):
     )
     assert "3.jpg: 3.xml is malformed" in refusal(make(root, {"3.xml": content}))
     assert [fault.file for fault in find(root, on_error="skip").faults] == ["3.jpg"]
+
+
+@pytest.mark.parametrize("kept", [0, 5, 120])
+@pytest.mark.parametrize("name", ["val/_annotations.coco.json", "annotations/instances_val.json"])
+def test_a_split_whose_file_is_cut_short_is_not_left_over(root, name, kept):
+    files = {
+        "train/1.jpg": None,
+        "val/2.jpg": None,
+        name.replace("val", "train"): coco(["1.jpg"], BOX),
+    }
+    make(root, files | {name: json.dumps(coco(["2.jpg"], BOX))[:kept]})
+    assert f"{name} is malformed" in refusal(root)

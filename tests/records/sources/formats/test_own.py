@@ -12,6 +12,8 @@ import pytest
 import scipy.io
 
 from shardsmith.records import ShardsmithError
+from shardsmith.records.sources.files.paths import SourcePath
+from shardsmith.records.sources.files.tree import Tree
 
 from ..helpers import checksums, converted, encoded, find, labels_of, make, stripes
 from .objects import boxes_of, refusal, splits_of
@@ -140,3 +142,15 @@ def test_the_fingerprint_sees_what_the_reader_yields(root):
 )
 def test_a_readers_failure_is_named(root, name, message):
     assert message in refusal(make(root, ["a.jpg"]), reader=f"{__name__}.{name}")
+
+
+def test_the_root_acts_as_a_path_but_is_not_taken_for_one_on_the_disk(root):
+    top = SourcePath.root_of(
+        Tree(str(make(root, {"a/1.txt": "one", "a/1.txt.bak": "", "ab/2.txt": ""})))
+    )
+    assert [str(path) for path in (top / "a").iterdir()] == ["a/1.txt", "a/1.txt.bak"]
+    assert [path.name for path in top.rglob("[!1].txt")] == ["2.txt"]
+    assert (top / "ab/../a/1.jpg").with_suffix(".txt").read_text() == "one"
+    assert (top / "a/1.txt").parent.is_dir() and not (top / "a/1").exists()
+    with pytest.raises(TypeError, match="use its own `open`"):
+        PIL.Image.open(top / "a/1.txt")
