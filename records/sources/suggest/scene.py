@@ -16,7 +16,7 @@ from ..files.globs import compiled, composed, escaped
 from ..files.tree import Tree
 from ..formats.markup import Findings
 from ..options import SourceOptions
-from ..pairing.references import lists_of
+from ..pairing.references import ImageIndex, lists_of
 from ..pairing.stems import whole_stem
 from ..plan import Plan
 from ..splits import Splits
@@ -159,6 +159,11 @@ class Scene:
         stems = {file.stem for file in images if file.folder not in aside}
         aside = {f.folder for f in images if f.folder in aside and f.stem in stems}
         return [file for file in images if file.folder not in aside]
+
+    @functools.cached_property
+    def index(self) -> ImageIndex:
+        """Finds the images by the names that a table gives them."""
+        return ImageIndex(self.tree.only(self.images), Plan(layout="table"))
 
     @functools.cached_property
     def stems(self) -> set[str]:

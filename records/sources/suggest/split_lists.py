@@ -9,7 +9,6 @@ from typing import Any
 from ...errors import ShardsmithError, option
 from ..files.file import File
 from ..files.globs import escaped
-from ..pairing.references import ImageIndex
 from ..pairing.stems import whole_stem
 from ..plan import Plan
 from ..splits import ListedNames, Splits, list_entries
@@ -126,12 +125,12 @@ def _marking_lists(scene: Scene, files: list[File]) -> Iterator[_Candidate]:
 
 def _column_of_splits(scene: Scene, file: File) -> dict[str, Any]:
     """The keys for a table of images and splits. Odd numbers raise, unless a layout is named."""
-    index, table = ImageIndex(scene.tree, Plan(layout="table")), None
+    table = None
     with contextlib.suppress(ShardsmithError):  # a file that nobody asked for may be anything
-        table = guess_table(scene, file)[0] if mentions_an_image(scene, index, file) else None
+        table = guess_table(scene, file)[0] if mentions_an_image(scene, file) else None
     remedy = f"To do without the table, pass {option('ignore', escaped(file.path))}."
     with contextlib.suppress(*[ShardsmithError] * bool(scene.options.layout)):
-        if table and image_column(scene, table, index):
+        if table and image_column(scene, table):
             return split_keys(scene, [table], remedy)
     return {}
 

@@ -51,7 +51,8 @@ def propose_columns(
         proposal.restates = bool(not is_named or holder or four_sides(having[0].columns))
         source = first_names(filter(None, [label, *next(iter(roles.values()), ())]))
         source = source if keys["task"] else f"no column (name one with {option('label_column')})"
-        source += f"; not stored: {', '.join(roles['unused'])}" if "unused" in roles else ""
+        if dropped := (proposal.plan.column_roles or {}).get("unused"):
+            source += f"; not stored: {', '.join(dropped)}"
         files = first_names(table.file.path for table in having)
         reason = f"Read {files}: images from {image}, annotations from {source}."
         proposals.append(proposal.with_keys({"image_column": reason}))

@@ -93,14 +93,14 @@ def guess_table(scene: Scene, file: File) -> tuple[Table, list[str]]:
     return table_of(file, rows, options.image_column or "image", names), names
 
 
-def image_column(scene: Scene, table: Table, index: ImageIndex) -> str | None:
+def image_column(scene: Scene, table: Table) -> str | None:
     """The column that names images of the source, by paths or under a usual name."""
     ranks = {}
     for column in table.columns:
         cells = {*map(text_of, sample(table.cells(column)))}
         is_path = any(map(has_image_extension, cells))
         if is_path or called([column], f"{_IMAGE}|.*id|idcode"):
-            found = sum(names_image(index, cell, table.file) for cell in cells)
+            found = sum(names_image(scene.index, cell, table.file) for cell in cells)
             # Row numbers under `id` can match the stems as well as `image_id` does.
             is_plain = found * 2 > len(cells) and mentions_images(column) and not is_path
             ranks[column] = found > 0, not mentions_masks(column), is_path, is_plain, found

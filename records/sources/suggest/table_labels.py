@@ -17,6 +17,7 @@ _MOSTLY = 0.9  # if more of the images have one label, the others are taken for 
 _LISTS = "tags|genres|attributeids|categories"
 _NO_LABEL = ".+id|(patient|subject|case|study|video|site|source|camera|author|licen[cs]e|format"
 _NO_LABEL += "|mode|note|caption|width|height|channel|count|age|annotator)s?(name|no|number)?"
+_MEASURE = "(bone)?age|year|price|cost|count|score|amount|total|weight|height|length|size|duration"
 _DECIMAL = re.compile(r"-?[0-9]*[.,][0-9]*[1-9][0-9]*")
 
 
@@ -105,7 +106,7 @@ def label_keys(scene: Scene, tables: list[Table], image: str, column: str) -> Ke
 
 
 def _refuse_numbers(scene: Scene, names: list[str], rows: int, column: str, where: str) -> None:
-    """Stops at decimals, and at over ten whole numbers that are neither ids nor codes."""
+    """Stops at decimals, and at whole numbers that are named as amounts or are no ids or codes."""
     for name in filter(_DECIMAL.fullmatch, names):
         several = f" For several labels, pass {option('task', 'multilabel')}." * ("," in name)
         raise ShardsmithError(
@@ -113,12 +114,16 @@ def _refuse_numbers(scene: Scene, names: list[str], rows: int, column: str, wher
             f"if it is a class, list the classes with {option('classes')}.{several}"
         )
     numbers = sorted(float(name) for name in names if re.fullmatch(r"-?\d{1,9}(\.0*)?", name))
-    is_meant = scene.options.task and scene.options.label_column
-    if is_meant or called([column], "class.*|categor.*|.*id") or len(numbers) < max(len(names), 11):
+    options, words = scene.options, re.findall("[A-Z]?[a-z]+|[A-Z]+", column)
+    is_measure = called(words, f"({_MEASURE})s?")
+    # Whoever names a column with a few numbers, such as scores from 1 to 5, means them as classes.
+    least = 3 if is_measure and not options.label_column else 11
+    is_meant = (options.task and options.label_column) or called([column], "class.*|categor.*|.*id")
+    if is_meant or len(numbers) < max(len(names), least):
         return
     # Ids fill a range from 0 or 1. Codes lie far apart, and each has several images.
     is_dense = numbers[-1] - numbers[0] < 3 * len(numbers)
-    if not (abs(numbers[0]) <= 1 if is_dense else len(numbers) * 2 <= rows):
+    if is_measure or not (abs(numbers[0]) <= 1 if is_dense else len(numbers) * 2 <= rows):
         raise ShardsmithError(
             f"{where}: numbers from {numbers[0]:.0f} to {numbers[-1]:.0f} look like a measurement, "
             f"such as an age. Name another column, or pass {option('label_column', 'none')} to "

@@ -22,6 +22,7 @@ from .scene import Proposal, Scene
 from .table_files import USUAL_LABEL, Keys, called, only_column, sample, usual_labels
 from .table_labels import telling_columns
 
+_Boxes = list[tuple[Example, Bounds]]  # each with its four numbers as the table has them
 _FORMS = ("xywh", "xyxy", "cxcywh")
 # In these patterns @ stands for x, and then for y.
 _CORNERS = "@min/@max min@/max@ @0/@1 @1/@2 @tl/@br tl@/br@ start@/end@ @start/@end top@/bottom@"
@@ -75,22 +76,32 @@ def object_keys(scene: Scene, table: Table, columns: list[str], image: str) -> K
 
 
 def with_numbers(scene: Scene, keys: Keys, attempt: Callable[[Keys], Proposal]) -> Proposal:
-    """The proposal for objects, with their order, form and units, and the images that have none."""
+    """The proposal for objects, with their order, form and units, and the images that have none.
+
+    The tables are read in the usual way, and a second time only if that proves wrong.
+    """
     options, roles, reasons = scene.options, keys["column_roles"], {}
-    first = attempt(keys | {"box_format": "xyxy"})  # which leaves the numbers as they are
+    forms = [options.box_format] if options.box_format else _forms_of(roles.get("box", ()))
+    keys |= {"box_format": forms[0]} if "box" in roles and keys["task"] == "detection" else {}
+    keys |= {"run_order": options.run_order or "down"} if "runs" in roles else {}
+    first, found = attempt(keys), dict(keys)
     drawn = [markup for markup in first.findings.markups if markup.figures]
+    figures = [(markup.example, figure) for markup in drawn for figure in markup.figures or ()]
+    boxes = [(e, _as_written(f.bounds, forms[0])) for e, f in figures if not f.outline]
+    largest = max((max(box) for _, box in boxes or [(e, f.bounds) for e, f in figures]), default=0)
+    coordinates = options.coordinates or ("fractions" if 0 < largest <= 1.5 else None)
     if "runs" in roles and not options.run_order:
-        keys["run_order"], reasons["run_order"] = _run_order(drawn)
-    if sum(map(_has_size_of_box, drawn)) * 2 > len(drawn) and not options.column_roles:
+        found["run_order"], reasons["run_order"] = _run_order(drawn)
+    if "size" in roles and not options.column_roles and _have_size_of_box(boxes):
+        found["column_roles"] = roles = dict(roles)
         roles["unused"] = [*roles.get("unused", ()), *roles.pop("size")]
-    is_unit = 0 < max((max(f.bounds) for f in first.findings.figures()), default=0) <= 1.5
-    keys["coordinates"] = options.coordinates or ("fractions" if is_unit else None)
-    if "box" in roles and keys["task"] == "detection":
-        forms = [options.box_format] if options.box_format else _forms_of(roles["box"])
-        keys["box_format"] = form = _fitting_form(drawn, forms, keys) if forms[1:] else forms[0]
+    if "box_format" in keys:
+        form = _fitting_form(boxes, forms, coordinates, roles) if forms[1:] else forms[0]
+        found["box_format"] = form
         reasons["box_format"] = f"The boxes fit {form}; {option('box_format')} changes that."
-    keys["without_objects"] = options.without_objects or _without_rows(first) or None
-    return attempt(keys).with_keys(reasons)
+    if empty := not options.without_objects and _without_rows(first):
+        found["without_objects"] = empty
+    return (first if found == keys else attempt(found)).with_keys(reasons, coordinates=coordinates)
 
 
 def _holds_runs(table: Table, column: str) -> bool:
@@ -154,11 +165,17 @@ def _forms_of(box: Sequence[str]) -> tuple[str, ...]:
     return next((forms for each, forms in _named_boxes() if each == names), stated or _FORMS)
 
 
-def _has_size_of_box(markup: Markup) -> bool:
-    """Whether the width and height of its row are those of a box, and not of the image."""
-    height, width = markup.example.frame or (math.inf, math.inf)
-    boxes = (corners_of(f.bounds, form) for f in markup.figures or () for form in ("xyxy", "xywh"))
-    return any(abs(y1 - y0 - height) + abs(x1 - x0 - width) <= 2 for x0, y0, x1, y1 in boxes)
+def _as_written(bounds: Bounds, form: str) -> Bounds:
+    """The four numbers of a box that was read as `xywh`. No other usual form leaves a doubt."""
+    x0, y0, x1, y1 = bounds
+    return (x0, y0, round(x1 - x0, 9), round(y1 - y0, 9)) if form == "xywh" else bounds
+
+
+def _have_size_of_box(boxes: _Boxes) -> bool:
+    """Whether the width and height in most images' rows are a box's, and not the image's."""
+    sizes = [(e, s) for e, (x, y, w, h) in boxes[:1000] for s in [(h, w), (h - y, w - x)]]
+    matching = {e.id for e, size in sizes if e.frame and math.dist(size, e.frame) <= 2}
+    return len(matching) * 2 > len({example.id for example, _ in sizes})
 
 
 def _measured(example: Example) -> tuple[int, int] | None:
@@ -169,13 +186,12 @@ def _measured(example: Example) -> tuple[int, int] | None:
     return None
 
 
-def _fitting_form(drawn: list[Markup], forms: Sequence[str], keys: Keys) -> str:
+def _fitting_form(boxes: _Boxes, forms: Sequence[str], units: str | None, roles: Keys) -> str:
     """The only form in which the boxes have an area and lie within their images; else it asks.
 
     A few boxes that fit no form have no say. In pixels, a usual form holds unless it fits worse.
     """
-    boxes = [(m.example, f.bounds) for m in drawn for f in m.figures or () if not f.outline]
-    is_unit, has_size = keys["coordinates"] == "fractions", "size" in keys["column_roles"]
+    is_unit, has_size = units == "fractions", "size" in roles
     frames = {id(e): UNIT_FRAME if is_unit else e.frame if has_size else None for e, _ in boxes}
     # The boxes that reach furthest are the likeliest to rule a form out.
     for each, _ in heapq.nlargest(_MEASURED_IMAGES, boxes, lambda b: max(corners_of(b[1], "xywh"))):

@@ -46,8 +46,8 @@ def find(scene: Scene, layout: str) -> list[File]:
         is_other = _NO_MANIFEST.search(file.name) and not options.annotations
         with contextlib.suppress(ShardsmithError):  # the guess for Parquet judges any damage
             files += [] if is_other or file.size > 256 * MEBIBYTE or pictures_in(file) else [file]
-    files, index = sorted({*files} - {*lists}), _index(scene, scene.images)
-    return [f for f in files if _is_named(scene, files) or mentions_an_image(scene, index, f)]
+    files = sorted({*files} - {*lists})
+    return [file for file in files if _is_named(scene, files) or mentions_an_image(scene, file)]
 
 
 def propose(scene: Scene, files: list[File], layout: str) -> list[Proposal]:
@@ -82,9 +82,9 @@ def unlabelled_rows(uri: str, options: SourceOptions) -> list[Example]:
 
 
 def _tables(scene: Scene, files: list[File]) -> list[_Manifest]:
-    index, found = _index(scene, scene.images), []
+    found = []
     for table, names in (guess_table(scene, file) for file in files):
-        if column := image_column(scene, table, index):
+        if column := image_column(scene, table):
             found.append((table, column, names))
         elif _is_named(scene, files):
             raise ShardsmithError(
@@ -134,12 +134,12 @@ def _mask_column(scene: Scene, tables: list[Table], image: str) -> str | None:
     """The column that is named and holds images' names, or that is called masks and holds paths."""
     options = scene.options
     are_stems = options.task == "segmentation" and not options.column_roles
-    is_mask = _index(scene, scene.masks if are_stems else []).has
+    masks = ImageIndex(scene.tree.only(scene.masks if are_stems else []), Plan(layout="table"))
     for table in tables:
         wanted = [*filter(None, [find_column(table.columns, options.label_column)])]
         names = wanted if options.label_column else filter(mentions_masks, table.columns)
         cells = [(c, text_of(x)) for c in names if c != image for x in sample(table.cells(c))]
-        if found := [*dict.fromkeys(c for c, x in cells if has_image_extension(x) or is_mask(x))]:
+        if found := [*dict.fromkeys(c for c, x in cells if has_image_extension(x) or masks.has(x))]:
             return only_column(table, found, "the masks")
     return None
 
@@ -151,19 +151,15 @@ def _around(files: list[File], tables: list[Table], column: str) -> list[File]:
     return [file for file in files if file.folder in folders]
 
 
-def _index(scene: Scene, files: list[File]) -> ImageIndex:
-    return ImageIndex(scene.tree.only(files), Plan(layout="table"))
-
-
 def _is_named(scene: Scene, files: list[File]) -> bool:
     return len(files) == 1 and bool(scene.options.annotations or scene.options.layout)
 
 
-def mentions_an_image(scene: Scene, index: ImageIndex, file: File) -> bool:
+def mentions_an_image(scene: Scene, file: File) -> bool:
     """Whether a table names an image near its start. Any Parquet file may."""
     cells = {cell.strip() for cell in re.split(r'[,;|\t"\r\n]', scene.tree.peek(file))} - {""}
     cells |= {match[1] for cell in cells if (match := IMAGE_AND_CLASS.fullmatch(cell))}
     has_column = scene.options.image_column or any(map(_OF_IMAGES.search, cells))
     if _CLASS_TABLE.fullmatch(file.name) or not has_column:  # numbers could pass for stems
         cells = set(filter(has_image_extension, cells))
-    return file.extension == "parquet" or any(names_image(index, cell, file) for cell in cells)
+    return file.extension == "parquet" or any(names_image(scene.index, c, file) for c in cells)

@@ -130,9 +130,10 @@ class TableReader:
 
     def _add_objects(self, markup: Markup, cells: Fields, mark: str) -> None:
         figures, default = markup.figures or [], "foreground" if "runs" in self._roles else "object"
-        sizes = [text_of(cells.get(column)) for column in self._roles.get("size", ())]
+        unknown = () if markup.example.frame else self._roles.get("size", ())
+        sizes = [text_of(cells.get(column)) for column in unknown]
         if len(sizes) == 2 and all(map(str.isdecimal, (s.removesuffix(".0") for s in sizes))):
-            markup.example.frame = markup.example.frame or frame_of(*(s[:9] for s in sizes))
+            markup.example.frame = frame_of(*(s[:9] for s in sizes))
         for fields, box in objects_in(cells, self._roles, self._label):
             if figure := figure_of(fields, box, self._roles, self._plan, mark):
                 cell = fields.get(self._label) if self._label else default
@@ -169,7 +170,7 @@ class TableReader:
             return [name for name in marks if flag_of(marks[name])]
         if not all(flag_of(cells.get(column, 1)) for column in self._roles.get("present", ())):
             return []
-        if isinstance(cell, str) and Name(cell) in known:
+        if known.by_id and isinstance(cell, str) and Name(cell) in known:
             return [cell]
         if (items := listed(cell)) is not None:
             return items

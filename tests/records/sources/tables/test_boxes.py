@@ -3,7 +3,9 @@
 import pytest
 
 from shardsmith.records import ShardsmithError
+from shardsmith.records.sources.tables.reading import TableReader
 
+from .. import helpers
 from ..helpers import converted, make
 from .helpers import IMAGES, advice, boxes_of, find, said, stem, table
 
@@ -138,6 +140,20 @@ def test_a_box_that_fits_several_forms_is_asked_about(root):
     choices = advice(table(root, "image,bbox,label\na,4 2 6 4,x\nb,4 2 6 4,x"), "four numbers are")
     found = [boxes_of(find(root, **choice))["a"][0][1:] for choice in choices]
     assert found == [(4, 2, 10, 6), (4, 2, 6, 4), (1, 0, 7, 4)]
+
+
+@pytest.mark.parametrize(
+    ("header", "form"),
+    [
+        ("image,label,x1,y1,x2,y2", "{s},{c},{X0},{Y0},{X1},{Y1}"),
+        ("image,label,bbox", "{s},{c},{x0} {y0} {w} {h}"),
+    ],
+)
+def test_boxes_in_their_usual_form_are_read_once(root, monkeypatch, header, form):
+    reads, read = [], TableReader.markups
+    monkeypatch.setattr(TableReader, "markups", lambda *args: reads.append(1) or read(*args))
+    assert boxes_of(helpers.find(table(root, lines(header, form)))) == BOXES
+    assert len(reads) == 1
 
 
 def test_a_few_bad_boxes_have_no_say(root):

@@ -26,12 +26,28 @@ def test_numbers_that_are_no_classes_are_asked_about(root, numbers):
 
 
 @pytest.mark.parametrize(
+    ("name", "count", "options"),
+    [
+        ("age", 40, {"label_column": "age"}),
+        ("BoneAge", 40, {"label_column": "BoneAge"}),
+        ("price_label", 40, {}),
+        ("score", 5, {}),
+    ],
+)
+def test_amounts_that_start_at_zero_are_asked_about_by_their_name(root, name, count, options):
+    rows(root, f"image,{name}", [n % count for n in range(40)])
+    _, column, task = advice(root, "a measurement", **options)
+    assert len(find(root, **column, **task).classes.names) == count
+
+
+@pytest.mark.parametrize(
     ("name", "numbers"),
     [
         ("label", range(40)),
         ("label", [n for n in range(1, 61) if n % 7]),
         ("target", [3, 5, 7] * 4),
         ("label", [1000 + 37 * (n % 15) for n in range(45)]),
+        ("damage", [0, 1, 2, 3] * 4),
         ("class_id", range(101, 141)),
     ],
 )
