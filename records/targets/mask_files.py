@@ -19,7 +19,7 @@ SAVE_AGAIN = "export it again from its source as a PNG of class ids"
 _NPY = b"\x93NUMPY"
 # How far lossy compression moves a level, in a flat area and at an edge.
 NOISE, _RINGING = 8, 48
-DIMMEST_WHITE, _MAX_SCALE = 192, 16
+DIMMEST_WHITE = 192
 
 CheckSize = Callable[[tuple[int, int]], object]
 
@@ -113,10 +113,9 @@ def read_mask_for(blob: Blob, image: CheckedImage) -> MaskIds:
 
 
 def _fits(mask: Sequence[int], image: Sequence[int]) -> bool:
-    """Whether two sizes have the same proportions, to a pixel of the smaller and to 1%."""
+    """Whether the proportions agree to a pixel and to 1%, at a scale of at most 16 either way."""
     gap, scale = abs(mask[0] * image[1] - mask[1] * image[0]), mask[0] / image[0]
-    is_alike = gap <= min(max(*mask, *image), mask[0] * image[1] / 100)
-    return is_alike and 1 / _MAX_SCALE <= scale <= _MAX_SCALE
+    return gap <= min(max(*mask, *image), mask[0] * image[1] / 100) and 1 / 16 <= scale <= 16
 
 
 def read_mask_alone(example: Example) -> MaskIds:

@@ -83,7 +83,7 @@ def guess_from(
     if not reading:
         reading = "colors" if has_table else _reading(looks, named, options)
         if reading == "ids" and _would_lose_white(looks, named, options):
-            doubt = "Most of what the masks mark is 255, which among ids means pixels to leave out."
+            doubt = "Many masks mark mostly 255, which among ids means pixels to leave out."
             raise _either(doubt, "greys", "binary", "ids")
     colors = [as_color(text) for text in given]
     if reading in ("greys", "colors") and not has_table:
@@ -170,10 +170,11 @@ def _are_binary(
 
 
 def _would_lose_white(looks: list[Look], classes: Classes, options: SourceOptions) -> bool:
-    """Whether 255 is most of what the masks mark, and no option or class list accounts for it."""
+    """Whether 255 is most of what is marked, or all in many masks, and nothing accounts for it."""
     is_listed = options.classes and classes.by_id.keys() <= {0, *_values(looks)}
     is_said = options.ignore_id is not None or 255 in classes.by_id or is_listed
-    return not is_said and 2 * sum(look.white_share for look in looks) > len(looks)
+    shares = [look.white_share for look in looks]
+    return not is_said and (2 * sum(shares) > len(looks) or shares.count(1) > 5 + len(looks) / 20)
 
 
 def _are_numbered(looks: list[Look], numbers: Sequence[Set[int]]) -> bool:

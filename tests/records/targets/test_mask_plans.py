@@ -85,12 +85,13 @@ def test_levels_that_look_black_in_some_masks_lose_no_white(root, count):
     [
         ([stripes(0, 3, 255, 255)] * 4, {}),
         ([stripes(0, 255)] * 6 + [stripes(0, 1, 255), stripes(0, 2)] * 2, {}),
+        ([stripes(0, 255)] * 8 + [stripes(0, 1)] * 20 + [stripes(0, 1, 255)], {}),
         ([stripes(0, 255)] * 4, {"classes": "three.txt"}),
     ],
 )
 def test_the_main_foreground_is_never_ignored_unasked(root, masks, options):
     make(with_masks(root, masks), {"three.txt": "a\nb\nc"} if options else {})
-    with pytest.raises(ShardsmithError, match=r"Most of what the masks mark is 255"):
+    with pytest.raises(ShardsmithError, match=r"Many masks mark mostly 255"):
         converted(root, **options)
     assert 255 not in ids_in(converted(root, mask_values="greys")[1])[0]
     assert converted(root, mask_values="ids", **options)[0].ignore_id == 255
