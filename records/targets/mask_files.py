@@ -174,14 +174,14 @@ def _is_lossy(image: PIL.Image.Image, data: bytes) -> bool:
 
 def _from_lossy(image: PIL.Image.Image) -> MaskIds:
     """Only white on black survives such a file: ids such as 0 and 1 are lost in its noise."""
-    pixels = np.asarray(image.convert("RGB"))
-    levels = pixels.max(-1).astype(np.int16)
+    bands = np.array(image.convert("RGB").split())  # far quicker to compare than a last axis
+    levels = bands.max(0).astype(np.int16)
     brightest_grey = max(int(levels.max()) - _RINGING, DIMMEST_WHITE - 2 * NOISE)
     is_grey = (levels > _RINGING) & (levels < brightest_grey)
     corners = levels[2:, 2:], levels[:-2, :-2], levels[2:, :-2], levels[:-2, 2:]
     is_flat = np.all([np.abs(each - levels[1:-1, 1:-1]) <= NOISE for each in corners], 0)
     if (
-        (levels - pixels.min(-1) > _RINGING).any()
+        (levels - bands.min(0) > _RINGING).any()
         or np.count_nonzero(is_flat & is_grey[1:-1, 1:-1]) * 4 > np.count_nonzero(is_grey) + 16
         or 0 < levels.max() < 128
     ):
