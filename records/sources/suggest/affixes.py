@@ -66,12 +66,12 @@ def _series(images: list[File], masks: list[File]) -> Iterator[tuple[Affix, Affi
             return
         of_images, of_masks = _best_affixes(stems, choices, [mask.stem for mask in masks])
         cores = set(map(of_images.core, stems)) - {None}
-        matched = [mask for mask in masks if of_masks.core(mask.stem) in cores]
+        matched = {m: core for m in masks if (core := of_masks.core(m.stem)) in cores}
         if len(matched) * 2 <= first or not matched:  # a few leftovers can match anything
             return
-        yield of_images, of_masks, matched
-        choices, first = [of_images], first or len({of_masks.core(mask.stem) for mask in matched})
-        masks = [mask for mask in masks if of_masks.core(mask.stem) not in cores]
+        yield of_images, of_masks, [*matched]
+        choices, first = [of_images], first or len({*matched.values()})
+        masks = [mask for mask in masks if mask not in matched]
 
 
 def _best_affixes(images: list[str], choices: list[Affix], masks: list[str]) -> tuple[Affix, Affix]:

@@ -104,18 +104,20 @@ def _gather(scene: Scene) -> tuple[list[Proposal], list[_Doubt]]:
             files: list[File] = []
             try:
                 files = find(scene, layout)
-                if files and not (layout == "tfrecords" and _outweigh(scene, proposals, files)):
+                if files and not _is_beaten(scene, proposals, layout, files):
                     proposals += propose(scene, files, layout)
             except ShardsmithError as error:
                 doubts.append(_Doubt(layout, files, error))
     return proposals, doubts
 
 
-def _outweigh(scene: Scene, proposals: list[Proposal], records: list[File]) -> bool:
-    """Whether annotated images would beat records, by their bytes. To parse those is slow."""
-    wanted = (each for each in proposals if scene.options.task in (None, each.plan.task))
+def _is_beaten(scene: Scene, proposals: list[Proposal], layout: str, files: list[File]) -> bool:
+    """Whether a slow guess would lose anyway: bare images to any labels, records by their bytes."""
+    wanted = [p for p in proposals if p.plan.task and scene.options.task in (None, p.plan.task)]
+    if layout != "tfrecords":
+        return layout == "unlabelled" and bool(wanted)
     sizes = (sum(e.image.size for e in p.findings.examples if e.image and e.origin) for p in wanted)
-    return max(sizes, default=0) * 2 > sum(file.size for file in records)
+    return max(sizes, default=0) * 2 > sum(file.size for file in files)
 
 
 def _titles(tree: Tree, options: SourceOptions) -> list[str]:

@@ -61,7 +61,7 @@ def propose_records(scene: Scene, files: list[File], layout: str) -> list[Propos
     firsts = (r for f in spread(files) for _, r in itertools.islice(records_in(f), _FIRST_RECORDS))
     if not any(b"image/object/bbox/xmin" in each and b"image/encoded" in each for each in firsts):
         return []
-    maps = scene.with_extension("pbtxt", among=scene.tree.files)
+    maps = scene.every("pbtxt")
     maps = [file for file in maps if re.search(r"\bitem\b", scene.tree.peek(file))]  # or a graph
     lists = [scene.options.classes] if scene.options.classes else [escaped(f.path) for f in maps]
 
@@ -152,7 +152,7 @@ def _label_key(rows: list[dict[str, Any]], wanted: str | None) -> str | None:
 
 def _is_plain(scene: Scene) -> bool:
     """Whether the source is a WebDataset even where its files lie loose."""
-    labels = scene.with_extension("cls", among=scene.tree.files)
+    labels = scene.every("cls")
     return scene.options.layout == "webdataset" or len(labels) * 4 > len(scene.images)
 
 

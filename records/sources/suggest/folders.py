@@ -10,6 +10,7 @@ from ..files.globs import escaped
 from ..files.tree import has_image_extension
 from ..formats.folders import listed_fields
 from ..pairing.references import ImageIndex
+from ..pairing.stems import whole_stem
 from ..plan import Plan
 from .patterns import grouped, path_globs
 from .scene import Proposal, Scene
@@ -152,6 +153,7 @@ def _label_lists(scene: Scene) -> list[File]:
     return [
         file
         for file in scene.with_extension("txt")
+        if whole_stem(file) not in scene.stems
         if scene.options.annotations or split_in(file.stem) or mentions_masks(file.stem)
         if not {"partition", "splits", "split"} & {*words(file.stem)}  # those numbers are splits
         and len(first := scene.tree.peek(file).lstrip().partition("\n")[0].split()) > 1

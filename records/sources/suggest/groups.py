@@ -62,7 +62,8 @@ def _variants(stems: set[str], classes: int) -> str | None:
     if re.search(r"(?m)^aug\w*_.+_\d+_\d+$", lines):  # Keras
         start, endings = "(?:aug[a-z]*_)?", [*endings, r"_\d+_\d+(?=\.)"]
     for ending in _ENDINGS:
-        originals = re.findall(f"(?m)^(.+?){ending}$", lines)
+        ends = (match.start() for match in re.finditer(f"(?m){ending}$", lines))
+        originals = [lines[lines.rfind("\n", 0, end) + 1 : end] for end in ends]
         present = [original for original in originals if original in stems]
         is_class = len({*present}) <= classes and len(present) * 2 > len(stems)
         if len(present) * 2 > len(originals) and not is_class:

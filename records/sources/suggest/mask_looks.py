@@ -3,6 +3,7 @@
 import functools
 import io
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,10 +21,11 @@ _NUMBERED = re.compile(r"[^\W_]*\d[^\W_]*")
 
 def find_masks(files: list[File]) -> list[File]:
     """The files that their folder, their name or their looks mark as masks."""
-    arrays = [file for file in files if file.extension == "npy"]
+    arrays = [file for file in files if file.path.endswith(".npy")]
     if arrays and not look_like_masks(arrays):  # they hold depths or features
         files = [file for file in files if file.extension != "npy"]
-    own, folders = unwrapper(files, 0.9), {file.folder for file in files}
+    folders = Counter(file.folder for file in files)
+    own = unwrapper(folders, 0.9)
     inner = {folder for folder in folders if _holds_masks(own(folder))}
     outer = {folder for folder in folders if any(map(means_masks, own(folder)))}  # masks/img/
     by_name = any(mentions_masks(file.stem) for file in files[:100] + files[-100:])
@@ -71,8 +73,9 @@ def _are_masks(masks: list[File], files: list[File]) -> bool:
 
 def _by_looks(files: list[File]) -> list[File]:
     """Series of flat pictures that are named after photos of their own size."""
-    first = {file.stem: file for file in reversed(files)}
-    last = {file.stem: file for file in files}
+    stems = [file.stem for file in files]
+    first = dict(zip(reversed(stems), reversed(files), strict=True))
+    last = dict(zip(stems, files, strict=True))
 
     def namesakes(file: File) -> list[File]:
         shorter = (file.stem[: cut.start()] for cut in re.finditer(r"[-_. ]", file.stem))

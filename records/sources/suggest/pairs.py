@@ -24,7 +24,7 @@ from .words import is_side_product, means_masks, mentions_masks, split_in
 _Attempt = Callable[..., Proposal]
 _SOUND = re.compile(r"(^|/)(good|normal|ok)$", re.IGNORECASE)
 _SAMPLE_IMAGES, _SAMPLE_MASKS, _MISFITS_NAMED = 8, 6, 100
-_CLASS_MASKS = re.compile(r"(^|/)SegmentationClass/", re.IGNORECASE)
+_CLASS_MASKS = "/segmentationclass/"
 
 
 def find(scene: Scene, layout: str) -> list[File]:
@@ -37,7 +37,7 @@ def find(scene: Scene, layout: str) -> list[File]:
         is_voc = any("jpegimages" in folder.lower() for folder in {i.folder for i in scene.images})
         of_voc = masks if is_voc or options.layout == "voc" else []
     else:
-        of_voc = [file for file in scene.tree.images if _CLASS_MASKS.search(file.path)]
+        of_voc = [file for file in scene.tree.images if _CLASS_MASKS in f"/{file.path.lower()}"]
         of_voc = of_voc if options.layout or is_good_share(len(of_voc), len(scene.photos)) else []
     if layout == "voc":
         return [] if options.annotations else of_voc
@@ -98,7 +98,7 @@ def _whole_masks(
     owners = {
         m: found for m, found in owners.items() if not is_aside(m.folder, affixes[m])
     } or owners
-    for photos, series in series_of(scene, owners, images, lambda mask: affixes[mask].glob):
+    for photos, series in series_of(scene, owners, images, affixes.get):
         paired = {image for mask in series for image in owners[mask]}
         # Sets of defects give no masks for the images in a folder such as `good`.
         sound = {*filter(_SOUND.search, folders)}

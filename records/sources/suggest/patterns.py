@@ -1,6 +1,5 @@
 """Writes a few globs for many files."""
 
-import functools
 import posixpath
 import re
 from collections import Counter, defaultdict
@@ -24,15 +23,14 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list
     return list(groups.values())
 
 
-def unwrapper(files: list[File], share: float) -> Callable[[str], list[str]]:
-    """Gives the names in a folder's path, less the wrappers that hold over `share` of `files`."""
-    counts = Counter[str]()
-    for folder, count in Counter(file.folder for file in files).items():
-        counts.update(dict.fromkeys(beginnings(folder), count))
+def unwrapper(sizes: Counter[str], share: float) -> Callable[[str], list[str]]:
+    """Gives the names in a folder's path, less the wrappers that hold over `share` of the files."""
+    counts, total = Counter[str](), sizes.total()
+    for folder, size in sizes.items():
+        counts.update(dict.fromkeys(beginnings(folder), size))
 
-    @functools.cache
     def own_names(folder: str) -> list[str]:
-        wrappers = sum(counts[start] > share * len(files) for start in beginnings(folder))
+        wrappers = sum(counts[start] > share * total for start in beginnings(folder))
         return folder.split("/")[wrappers:]
 
     return own_names
@@ -68,21 +66,24 @@ def mask_globs(
     masks: list[File], images: list[File], stem: str, splits: Collection[str]
 ) -> list[str]:
     """Globs for masks whose stems fit the glob `stem`, which match none of the images."""
-    by_extension = grouped(masks, _extension)
-    for groups, ending in [
-        ([masks], lambda _: "" if stem == "*" else f"{stem}.*"),
-        (by_extension, lambda file: stem + _extension(file)),
-        (grouped(masks, lambda f: (f.folder, _extension(f))), lambda f: stem + _extension(f)),
-    ]:
-        globs = [glob for each in groups for glob in folder_globs(each, splits, ending(each[0]))]
+
+    def matches_an_image(globs: list[str]) -> bool:
         patterns = [compiled(glob, tuple(splits)) for glob in globs] if len(globs) < 100 else []
-        if not any(pattern.match(composed(f.path)) for pattern in patterns for f in images):
-            break
+        return any(pattern.match(composed(f.path)) for pattern in patterns for f in images)
+
+    def globs_of(groups: list[list[File]]) -> list[str]:
+        return [g for e in groups for g in folder_globs(e, splits, stem + _extension(e[0]))]
+
+    globs = folder_globs(masks, splits, "" if stem == "*" else f"{stem}.*")
+    if matches_an_image(globs) and matches_an_image(globs := globs_of(grouped(masks, _extension))):
+        return globs_of(grouped(masks, lambda file: (file.folder, _extension(file))))
     return globs
 
 
 def ignore_globs(files: list[File], kept: list[File]) -> list[str]:
     """Globs for `ignore` that match these files and none of `kept`."""
+    if not files:
+        return []
     taken = {start for folder in {file.folder for file in kept} for start in beginnings(folder)}
     folders, loose = set(), []
     for file in files:

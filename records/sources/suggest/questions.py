@@ -113,7 +113,7 @@ def no_reading(
 def refuse_packed(scene: Scene) -> None:
     """Stops at an archive that cannot be read, if it may be a part of the dataset."""
     tree, total = scene.tree, sum(file.size for file in scene.tree.files)
-    for file in scene.with_extension(*_PACKED, among=tree.files):
+    for file in scene.every(*_PACKED):
         is_named = split_in(file.name) or mentions_labels(file.stem) or mentions_images(file.stem)
         is_packed = file in tree.unopened or file.extension != "gz" or ".tar." in file.name
         if is_packed and not scene.options.reader and (is_named or file.size * 2 > total):

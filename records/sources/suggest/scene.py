@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -21,7 +21,7 @@ from ..pairing.stems import whole_stem
 from ..plan import Plan
 from ..splits import Splits
 from .mask_looks import find_masks
-from .patterns import file_globs, folder_globs, unwrapper
+from .patterns import file_globs, folder_globs, grouped, unwrapper
 from .split_folders import Entries, by_split, entries_of, folder_splits, splits_among
 from .words import is_prediction, is_side_product
 
@@ -87,15 +87,21 @@ class Scene:
     def __init__(self, tree: Tree, options: SourceOptions) -> None:
         self.tree, self.options = tree, options
         self.splits = entries_of(options)
-        self._own = unwrapper(tree.images or tree.files, 0.5)
         self.images = self.given("images", tree.images)
         if options.images and not self.images:
             raise ShardsmithError(f"{self.option('images')} holds no images. Check the path.")
-        self._annotations = self.given("annotations", tree.files)
+        self._annotations = {*self.given("annotations", tree.files if options.annotations else [])}
         self._masks_given = self.given("masks", tree.files) if options.masks else []
+        images = {file.path for file in tree.images}
+        others = [file for file in tree.files if file.path not in images]
+        self._by_extension = {e[0].extension: e for e in grouped(others, lambda f: f.extension)}
+        sizes = Counter(file.folder for file in tree.images or others)
+        self._own = unwrapper(sizes, 0.5)
+        self._folders = folders = {*sizes, *(file.folder for file in others)}
+        self._answers = {f for f in folders if is_prediction("/".join([*self._own(f), ""]))}
+        self._predicted = {f for f in others if f.folder in self._answers or is_prediction(f.stem)}
         if options.splits is None:
-            folders = {file.folder for file in tree.files if not self.is_predicted(file)}
-            self.splits = folder_splits(folders) | self.splits
+            self.splits = folder_splits(folders - self._answers) | self.splits
         self.placed = Splits(Plan(layout="folders", splits=by_split(self.splits)))
 
     def option(self, name: str) -> str:
@@ -126,9 +132,9 @@ class Scene:
     @functools.cached_property
     def seeming_masks(self) -> list[File]:
         """The files that seem to be masks, whatever the options say."""
-        files = self.tree.images + self.with_extension("npy", among=self.tree.files)
-        files = [f for f in files if not (self.is_predicted(f) or "panoptic" in f.folder)]
-        return find_masks(files)
+        files = self.tree.images + self.every("npy")
+        aside = self._answers | {folder for folder in self._folders if "panoptic" in folder}
+        return find_masks([f for f in files if f.folder not in aside] if aside else files)
 
     @functools.cached_property
     def masks(self) -> list[File]:
@@ -148,11 +154,8 @@ class Scene:
         masks = {file.path for file in self.masks}
         images = [file for file in self.images if file.path not in masks] or self.images
         shared = {name for each in {file.folder for file in self.masks} for name in each.split("/")}
-        aside = {
-            folder
-            for folder, file in {image.folder: image for image in images}.items()
-            if self.is_predicted(file) or is_side_product(" ".join({*self._own(folder)} - shared))
-        }
+        previews = (f for f in self._folders if is_side_product(" ".join({*self._own(f)} - shared)))
+        aside = self._answers.union(previews)
         if self.options.images or not aside:
             return images
         # A class or a scene may be called `edge`, but previews repeat the names of other images.
@@ -172,22 +175,18 @@ class Scene:
 
     def is_predicted(self, file: File) -> bool:
         """Whether a file lies where a model's answers do."""
-        return is_prediction("/".join([*self._own(file.folder), ""]))
+        return file.folder in self._answers
 
-    def with_extension(self, *extensions: str, among: list[File] | None = None) -> list[File]:
-        """The files of these kinds among those that the options allow for annotations."""
-        if among is not None:
-            return [file for file in among if file.extension in extensions]
+    def every(self, *extensions: str) -> list[File]:
+        """The source's files of these kinds, which are no images."""
         return [file for each in extensions for file in self._by_extension.get(each, [])]
 
-    @functools.cached_property
-    def _by_extension(self) -> dict[str, list[File]]:
-        groups = defaultdict(list)
-        for file in self._annotations:
-            is_predicted = self.is_predicted(file) or is_prediction(file.stem)
-            if self.options.annotations or not is_predicted:
-                groups[file.extension].append(file)
-        return groups
+    def with_extension(self, *extensions: str) -> list[File]:
+        """As `every`, but those that `annotations` names, or else all but a model's answers."""
+        files = self.every(*extensions)
+        if self.options.annotations:
+            return [file for file in files if file in self._annotations]
+        return [file for file in files if file not in self._predicted]
 
     def attempt(
         self,

@@ -1,5 +1,6 @@
 """Sorts files that are named after images into sets, each of which annotates an image once."""
 
+import functools
 import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +17,7 @@ Owners = dict[File, list[File]]
 
 
 def series_of(
-    scene: Scene, owners: Owners, images: list[File], ending: Callable[[File], str] = lambda _: ""
+    scene: Scene, owners: Owners, images: list[File], ending: Callable[[File], object] = lambda _: ""
 ) -> Iterator[tuple[list[File], list[File]]]:
     """Each set of files, such as `labels/` and `labels_old/`, after the images that it is for.
 
@@ -26,9 +27,10 @@ def series_of(
     """
     shared = {word for folder in {file.folder for file in images} for word in folder_words(folder)}
 
-    def kind(file: File) -> tuple[tuple[str, ...], str]:
-        own = (word for word in folder_words(file.folder) if word not in shared)
-        return tuple(without_split(w) if split_in(w) else w for w in own), ending(file)
+    @functools.cache
+    def own_words(folder: str) -> tuple[str, ...]:
+        own = (word for word in folder_words(folder) if word not in shared)
+        return tuple(without_split(word) if split_in(word) else word for word in own)
 
     def joins(own: set[File], others: set[File]) -> bool:
         folder = min(own).folder
@@ -37,7 +39,8 @@ def series_of(
         return is_apart and bool(is_near or is_good_share(len(own), len(others)))
 
     sets: list[tuple[list[File], set[File]]] = []
-    kinds = [(each, {i for f in each for i in owners[f][:1]}) for each in grouped(owners, kind)]
+    alike = grouped(owners, lambda file: (own_words(file.folder), ending(file)))
+    kinds = [(each, {image for file in each for image in owners[file][:1]}) for each in alike]
     for files, own in sorted(kinds, key=lambda each: -len(each[1])):
         if own and (joined := next((each for each in sets if joins(own, each[1])), None)):
             joined[0].extend(files)

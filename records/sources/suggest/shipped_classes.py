@@ -60,7 +60,7 @@ def _candidates(scene: Scene, proposal: Proposal, are_named: bool) -> list[File]
     """
     used, naming, counting = {file.path for file in proposal.tree.files}, [], []
     kinds = ("txt", "csv", "tsv", "names", "labels", "yaml", "yml", "json")
-    for file in scene.with_extension(*kinds, among=scene.tree.files):
+    for file in scene.every(*kinds):
         if file.extension in ("yaml", "yml"):
             start = scene.tree.peek(file)
             if has_key(start, "names"):

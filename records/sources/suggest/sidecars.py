@@ -25,22 +25,18 @@ def find(scene: Scene, layout: str) -> list[File]:
     """The files named after images in folders where some have the sign, and their like there."""
     extension, sign = SIGNS[layout][0], re.compile(SIGNS[layout][1], re.DOTALL)
     files = [file for file in scene.with_extension(extension) if not _is_beside(file, layout)]
-    named = [file for file in files if whole_stem(file) in scene.stems]
 
     def is_signed(file: File) -> bool:
         return bool(sign.match(scene.tree.peek(file)))
 
-    is_certain = scene.options.layout == layout
-    if not (is_certain or any(map(is_signed, spread([file for file in named if file.size])))):
+    filled = grouped((file for file in files if file.size), lambda file: file.folder)
+    unsigned = {each[0].folder for each in filled if not any(map(is_signed, spread(each, 8)))}
+    if len(unsigned) == len(filled) and scene.options.layout != layout:
         return []
-    others = {
-        each[0].folder
-        for each in grouped((file for file in named if file.size), lambda file: file.folder)
-        if not any(map(is_signed, spread(each, 4)))
-    }
+    named = {file for file in files if whole_stem(file) in scene.stems}
     folders = {file.folder for file in named}
-    folders, own = folders - others or folders, set(named)
-    return [file for file in files if file.folder in folders and (file in own or is_signed(file))]
+    folders = folders - unsigned or (folders if scene.options.layout else set())
+    return [file for file in files if file.folder in folders and (file in named or is_signed(file))]
 
 
 def propose(scene: Scene, files: list[File], layout: str) -> list[Proposal]:

@@ -61,7 +61,7 @@ def with_split_keys(scene: Scene, proposal: Proposal) -> Proposal:
 def _best_lists(scene: Scene, proposal: Proposal) -> _Candidate | None:
     """The lists that name the most examples, if folders give few of those a split."""
     plan, examples, used = proposal.plan, proposal.findings.examples, {*proposal.tree.files}
-    files = scene.with_extension("txt", "csv", "tsv", among=scene.tree.files)
+    files = scene.every("txt", "csv", "tsv")
     files = [file for file in files if file not in used and whole_stem(file) not in scene.stems]
     candidates, splits = [*_named_lists(files), *_marking_lists(scene, files)], Splits(plan)
     placed = sum(

@@ -112,7 +112,6 @@ def is_surrounding(name: str) -> bool:
     return bool(rest) and (_SURROUNDINGS.issuperset(rest) or is_prediction(name))
 
 
-@functools.lru_cache(maxsize=4096)
 def is_prediction(path: str) -> bool:
     """Whether a path is named as a model's answers are."""
     return bool(_PREDICTIONS.search(path))

@@ -55,9 +55,8 @@ def attempt(scene: Scene, images: list[File], labels: list[File]) -> Proposal:
 
 def _yaml_files(scene: Scene) -> list[File]:
     """The source's YAML files, or just the one that the option `classes` names."""
-    named = scene.tree.select([scene.options.classes]) if scene.options.classes else []
-    found = (scene.with_extension("yaml", "yml", among=each) for each in (named, scene.tree.files))
-    return next(filter(None, found), [])
+    files, named = scene.every("yaml", "yml"), scene.options.classes
+    return scene.tree.select([named] if named else [], files) or files
 
 
 def line_form(lines: Iterable[str], has_pose: bool = False) -> str:
@@ -111,7 +110,7 @@ def _is_pose(box: list[float], rest: list[float]) -> bool:
 def _lists_by_folder(scene: Scene, labels: list[File]) -> list[str]:
     """The nearest class list of each folder of labels, if each has one and they differ."""
     tree = scene.tree
-    yamls = scene.with_extension("yaml", "yml", among=tree.files)
+    yamls = scene.every("yaml", "yml")
     lists = [file for file in yamls if has_key(tree.peek(file), "names")]
     lists += [file for file in tree.files if _CLASS_LIST.fullmatch(file.name)]
     places = {file.folder: file for file in lists}
@@ -131,7 +130,7 @@ def _lists_by_folder(scene: Scene, labels: list[File]) -> list[str]:
 
 def _yaml_splits(scene: Scene, images: list[File]) -> Entries:
     """The folders and lists that the YAML files give. These may differ only in separate folders."""
-    known = {file.path for file in scene.with_extension("txt", among=scene.tree.files)}
+    known = {file.path for file in scene.every("txt")}
     known.update(*map(beginnings, {image.folder for image in images}))
     files = [file for file in _yaml_files(scene) if has_key(scene.tree.peek(file), "train")]
     found = {file: _places(scene, file, known) for file in files}
