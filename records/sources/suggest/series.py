@@ -17,7 +17,10 @@ Owners = dict[File, list[File]]
 
 
 def series_of(
-    scene: Scene, owners: Owners, images: list[File], ending: Callable[[File], object] = lambda _: ""
+    scene: Scene,
+    owners: Owners,
+    images: list[File],
+    ending: Callable[[File], object] = lambda _: "",
 ) -> Iterator[tuple[list[File], list[File]]]:
     """Each set of files, such as `labels/` and `labels_old/`, after the images that it is for.
 
