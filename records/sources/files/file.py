@@ -69,7 +69,8 @@ class File(NamedTuple):
 
     @property
     def stem(self) -> str:
-        return self.name.rpartition(".")[0] or self.name
+        name = self.path.rpartition("/")[2]
+        return name.rpartition(".")[0] or name
 
     @property
     def extension(self) -> str:

@@ -40,7 +40,8 @@ def affixes_of(images: list[File], masks: list[File], splits: Splits) -> dict[Fi
     """The affix of each image and mask that fits one. Each split may have its own."""
 
     def fitting(files: list[File], affix: Affix) -> dict[File, Affix]:
-        return {f: affix for f in files if f not in found and affix.core(f.stem) is not None}
+        new = (file for file in files if file not in found)
+        return {f: affix for f in new if not any(affix) or affix.core(f.stem) is not None}
 
     found: dict[File, Affix] = {}
     first, of = None, splits.of_folder

@@ -34,10 +34,11 @@ def find(scene: Scene, layout: str) -> list[File]:
     if options.masks and not masks:
         raise ShardsmithError(f"{scene.option('masks')} holds no masks. Check the path.")
     if options.masks:
-        is_voc = any("jpegimages" in folder.lower() for folder in {i.folder for i in scene.images})
+        is_voc = any("jpegimages" in folder.lower() for folder in scene.folders)
         of_voc = masks if is_voc or options.layout == "voc" else []
     else:
-        of_voc = [file for file in scene.tree.images if _CLASS_MASKS in f"/{file.path.lower()}"]
+        folders = {folder for folder in scene.folders if _CLASS_MASKS in f"/{folder.lower()}/"}
+        of_voc = [file for file in scene.tree.images if folders and file.folder in folders]
         of_voc = of_voc if options.layout or is_good_share(len(of_voc), len(scene.photos)) else []
     if layout == "voc":
         return [] if options.annotations else of_voc

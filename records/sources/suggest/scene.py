@@ -81,6 +81,7 @@ class Scene:
 
     Attributes:
         images: The images that the options allow.
+        folders: Every folder that holds a file.
         splits: The folders that seem to be splits. `placed` tells a path's split by them.
     """
 
@@ -97,7 +98,7 @@ class Scene:
         self._by_extension = {e[0].extension: e for e in grouped(others, lambda f: f.extension)}
         sizes = Counter(file.folder for file in tree.images or others)
         self._own = unwrapper(sizes, 0.5)
-        self._folders = folders = {*sizes, *(file.folder for file in others)}
+        self.folders = folders = {*sizes, *(file.folder for file in others)}
         self._answers = {f for f in folders if is_prediction("/".join([*self._own(f), ""]))}
         self._predicted = {f for f in others if f.folder in self._answers or is_prediction(f.stem)}
         if options.splits is None:
@@ -133,7 +134,7 @@ class Scene:
     def seeming_masks(self) -> list[File]:
         """The files that seem to be masks, whatever the options say."""
         files = self.tree.images + self.every("npy")
-        aside = self._answers | {folder for folder in self._folders if "panoptic" in folder}
+        aside = self._answers | {folder for folder in self.folders if "panoptic" in folder}
         return find_masks([f for f in files if f.folder not in aside] if aside else files)
 
     @functools.cached_property
@@ -154,7 +155,7 @@ class Scene:
         masks = {file.path for file in self.masks}
         images = [file for file in self.images if file.path not in masks] or self.images
         shared = {name for each in {file.folder for file in self.masks} for name in each.split("/")}
-        previews = (f for f in self._folders if is_side_product(" ".join({*self._own(f)} - shared)))
+        previews = (f for f in self.folders if is_side_product(" ".join({*self._own(f)} - shared)))
         aside = self._answers.union(previews)
         if self.options.images or not aside:
             return images
@@ -211,7 +212,7 @@ class Scene:
         splits = {name: split for name, split in splits.items() if split}
         places = {
             "images": folder_globs(images, splits) or None,
-            "annotations": file_globs([*annotations], splits, self.stems) or None,
+            "annotations": file_globs([*annotations], splits, self.stems) if annotations else None,
             "splits": by_split(splits),
         }
         plan = Plan.of(self.options, layout=layout, **(places | keys))
