@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from ...targets.example import Example
+from ..classes import labels_of
 from ..files.delimited import plain
 from ..splits import group_keys
 
@@ -38,7 +39,7 @@ def _candidates(examples: list[Example]) -> Iterator[tuple[str, str]]:
             yield numbered.pattern, f"Paths share a numbered {kind}"
     paths = [example.id.rpartition("/") for example in examples]
     folders, names = {folder for folder, _, _ in paths}, [name for _, _, name in paths]
-    labels = {str(label[0]) for example in examples for label in example.each_label()}
+    labels = {str(label[0]) for label in labels_of(examples)}
     if len(folders) >= _MANY_FOLDERS and all(re.search(r"\d[^/]*$", f) for f in folders):
         # The files of a series are numbered anew in each folder, or start with its name.
         are_series = len({*names}) * 2 <= len(names) or all(

@@ -99,9 +99,7 @@ def _pruned(scene: Scene, branch: Branch, asks: bool) -> Branch:
         kept = children.keys() - _strays(branch, largest.count, len(loose))
         copies = {name for name in kept if len(children[name].children.keys() & kept) > 1}
     for copy in (children[name] for name in sorted(copies) if asks):
-        is_derived = words.is_surrounding(copy.name) or any(
-            w[:3] == "aug" for w in words.words(copy.name)
-        )
+        is_derived = words.is_surrounding(copy.name) or words.is_augmented(copy.name)
         if not is_derived and is_good_share(copy.count, largest.count):
             raise ShardsmithError(
                 f"{scene.tree.root}: {copy.path}/ repeats the classes beside it, and is no split. "
@@ -112,15 +110,18 @@ def _pruned(scene: Scene, branch: Branch, asks: bool) -> Branch:
 
 
 def _holds_the_dataset(scene: Scene, child: Branch, parent: Branch) -> bool:
-    """Whether a folder has nearly all of the images, and shows that it is no class."""
-    beside = {n for each in parent.children.values() if each is not child for n in each.children}
-    own_words = words.words(" ".join([child.name, *child.children.keys() - beside]))
-    return child.count > 0.9 * parent.count and (
-        words.means_data(child.name)
-        or not {"data", "dataset", "datasets"}.isdisjoint(own_words)
-        or len(child_splits(scene, child)) > 1
-        or len(beside & child.children.keys()) > 1  # the others hold samples of its classes
-    )
+    """Whether a folder dwarfs the others, and shows by its names that it is no class."""
+    if words.is_augmented(child.name) and len(child.children.keys() & parent.children) > 1:
+        return False
+    others = [each for each in parent.children.values() if each is not child]
+    beside = {name for each in others for name in each.children}
+    own = words.words(" ".join([child.name, *child.children.keys() - beside]))
+    is_named = words.means_data(child.name) or not {"data", "dataset", "datasets"}.isdisjoint(own)
+    if is_named or len(child_splits(scene, child).keys() - beside) > 1:
+        are_small = not any(is_good_share(each.count, child.count) for each in others)
+        return are_small and child.count * 4 > parent.count * 3
+    sampled = [*filter(words.is_telling, beside & child.children.keys())]  # as in `trial/cat`
+    return len(sampled) > 1 and child.count > 0.9 * parent.count
 
 
 def _strays(branch: Branch, largest: int, loose: int) -> Iterator[str]:

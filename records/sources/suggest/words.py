@@ -112,6 +112,11 @@ def is_surrounding(name: str) -> bool:
     return bool(rest) and (_SURROUNDINGS.issuperset(rest) or is_prediction(name))
 
 
+def is_augmented(name: str) -> bool:
+    """Whether a folder is named for altered copies of other images."""
+    return any(word == "aug" or word.startswith("augment") for word in words(name))
+
+
 def is_prediction(path: str) -> bool:
     """Whether a path is named as a model's answers are."""
     return bool(_PREDICTIONS.search(path))

@@ -20,7 +20,8 @@ def ids(source):
 
 
 def test_a_folder_that_repeats_the_classes_is_no_class(root):
-    make(root, DATASETS["folders"] | each("augmented data/{name}/aug_{stem}_0_1.jpg"))
+    copies = each(*(f"augmented data/{{name}}/aug_{{stem}}_0_{n}.jpg" for n in range(6)))
+    make(root, DATASETS["folders"] | copies)
     assert ids(find(root)) == sorted(DATASETS["folders"])
     (root / "augmented data").rename(root / "more")
     assert ids(find(root, ignore=suggested(root, "ignore"))) == sorted(DATASETS["folders"])
@@ -136,3 +137,8 @@ def test_weights_do_not_list_short_names_by_chance(root):
     make(root, [f"{name}/{name[0]}{n}.jpg" for name in ("yes", "no") for n in range(4)])
     weights = b"\0 y0 a b c y1 d e f n0 g h i n1 j k l"
     assert find(make(root, {"best.model": weights})).plan.ignore == ("best.model",)
+
+
+def test_a_rare_class_with_splits_of_its_own_is_kept(root):
+    make(root, [*each("common/{split}/{stem}.jpg"), "rare/train/1.jpg", "rare/val/2.jpg"])
+    assert find(root).classes.names == ("common", "rare")
