@@ -11,6 +11,7 @@ from ..tables.cells import text_of
 from ..tables.objects import holder_of
 from ..tables.table import Table, find_column
 from .scene import Proposal, Scene, is_good_share
+from .strays import data_folders
 from .table_files import Keys, called, only_column, sample, split_keys, usual_labels
 from .table_labels import flag_columns, flag_keys, label_keys, named_labels, telling_columns
 from .table_objects import four_sides, object_keys, with_numbers
@@ -114,7 +115,8 @@ def _having(tables: list[Table], column: str) -> list[Table]:
 
 def _refuse_class_folders(scene: Scene, table: Table, columns: list[str]) -> None:
     """Asks if the images lie in folders that may be their classes, as these columns may."""
-    paths = [folder.split("/") for folder in {file.folder for file in scene.photos} - {""}]
+    folders = (branch for each in data_folders(scene) for branch in each.branches())
+    paths = [folder.path.split("/") for folder in folders if folder.files and folder.path]
     names = {"/".join(n for n in path if not (split_in(n) or mentions_images(n))) for path in paths}
     if len(names - {""}) > 1 and not any(columns[0] in path for path in paths):
         raise ShardsmithError(

@@ -142,3 +142,9 @@ def test_weights_do_not_list_short_names_by_chance(root):
 def test_a_rare_class_with_splits_of_its_own_is_kept(root):
     make(root, [*each("common/{split}/{stem}.jpg"), "rare/train/1.jpg", "rare/val/2.jpg"])
     assert find(root).classes.names == ("common", "rare")
+
+
+def test_figures_beside_a_table_are_no_class_folders(root):
+    rows = [f"{stem}.jpg,{name}" for stem, name in NAMES.items()]
+    make(root, each("{stem}.jpg") | {"parts.csv": "\n".join(["image,kd", *rows])})
+    assert find(make(root, ["docs/a.jpg", "results/b.jpg"])).classes.names == ("bolt", "nut")
