@@ -116,12 +116,14 @@ def _places(scene: Scene, files: list[File]) -> dict[File, tuple[str, str | None
         sizes = Counter(config for found in carded.values() for config, _ in found)
         return {file: max(found, key=lambda p: sizes[p[0]]) for file, found in carded.items()}
     places: dict[File, tuple[str, str | None]] = {}
-    parents = {tuple(f.folders[:-1]) for f in files if split_in("".join(f.folders[-1:]))}
+    lasts = {file: "".join(file.folders[-1:]).removeprefix("partial-") for file in files}
+    named = splits_among({*lasts.values()})
+    parents = {tuple(file.folders[:-1]) for file in files if lasts[file] in named}
     for file in files:
-        (*folders, last), shard = file.folders or [""], _SHARD.fullmatch(file.stem)
+        folders, last, shard = file.folders[:-1], lasts[file], _SHARD.fullmatch(file.stem)
         is_numbered = file.stem.isdigit() and last and tuple(folders) in parents
-        split: str | None = last.removeprefix("partial-")  # full/train/0000.parquet
-        if not (is_numbered or (split_in(last) and not split_in(file.stem))):
+        split: str | None = last  # full/train/0000.parquet
+        if not (is_numbered or (last in named and not split_in(file.stem))):
             folders, split = file.folders, shard[2] if shard else split_in(file.stem)
         parts = [without_split(part) if split_in(part) else part for part in folders]
         prefix = shard[1] if shard and split_in(shard[2]) else ""

@@ -214,3 +214,8 @@ def test_a_file_is_fetched_about_once(root, monkeypatch):
     monkeypatch.setattr(File, "read_range", counted)
     assert [example.image.read() for example in find(root).examples] == noise
     assert 1 <= sum(fetched) / (root / TRAIN).stat().st_size < 1.3
+
+
+def test_a_folder_that_only_mentions_a_split_is_none(root):
+    write_parquet(root / "crash_test/0000.parquet", {"image": pictures("a", "b"), "label": [0, 1]})
+    assert {example.split for example in find(root).examples} == {"train"}
