@@ -25,6 +25,8 @@ def test_the_demo_pushes_a_model_and_then_comes_from_the_cache(tmp_path, monkeyp
     assert first["anomalies"] == [] and len(rerun_steps(first)) == 8
     assert len(first["terminal"].splitlines()) < 25
     assert (tmp_path / "report.html").read_text().count("<img") == 32
+    described = json.loads(Path(first["model"], "assets.extra/shardsmith.json").read_text())
+    assert described["plan"] == records.plan(tmp_path / "demo_data")
 
     again = invoke("run", "--output", tmp_path, "--size", 32, "--steps", 40)
     assert (again.exit_code, again.stderr) == (0, "")

@@ -80,6 +80,7 @@ def test_a_segmenter_describes_itself_and_answers_within_its_region(by_task):
     exported = by_task["segmentation"]
     described = json.loads((exported.model / "assets.extra/shardsmith.json").read_text())
     assert Recipe(**described.pop("recipe")) == RECIPE
+    assert (described.pop("untrained"), described.pop("plan")) == ([], {})
     assert described == {"task": "segmentation", "classes": list(NAMES), "ignore_id": 255}
     (png,) = exported.ask("serving_default", FILES[:1])["mask_png_bytes"]
     mask = np.array(Image.open(io.BytesIO(png)))
