@@ -182,7 +182,7 @@ def cut_eval(examples: list[Example], class_names: set[str], plan: Plan) -> None
     if not plan.eval_fraction:
         return
     train = [example for example in examples if example.split == "train"]
-    keys = group_keys(train, group) if group else _own_keys(train, class_names)
+    keys = group_keys(train, group) if group else own_keys(train, class_names)
     groups = defaultdict(list)
     for example, key in zip(train, keys, strict=True):
         groups[stable_hash(key) / 2**64].append(example)
@@ -235,7 +235,7 @@ def _stratum(example: Example, counts: Counter[int]) -> object:
     return objects.most_common(1)[0][0] if objects else example.label
 
 
-def _own_keys(examples: list[Example], class_names: set[str]) -> list[str]:
+def own_keys(examples: list[Example], class_names: set[str]) -> list[str]:
     """Each id without its class folder, unless nothing else tells the examples apart."""
     keys = ["/".join(p for p in each.id.split("/") if p not in class_names) for each in examples]
     return keys if len(set(keys)) > 1 else [example.id for example in examples]

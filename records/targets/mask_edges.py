@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from .mask_files import DIMMEST_WHITE, NOISE, MaskIds
+from .mask_files import DIMMEST_WHITE, NOISE, RINGING, MaskIds
 
 _WIDEST_EDGE, _DARK, _SPECK_PIXELS = 6, 32, 8
 
@@ -43,8 +43,9 @@ def areas_of(mask: MaskIds) -> set[int]:
 
 
 def as_shown(mask: MaskIds) -> MaskIds | None:
-    """The grey levels that a viewer shows. None if the mask is in colour."""
-    if any(max(color) - min(color) > 2 * NOISE for color in mask.colors.values()):
+    """The grey levels that a viewer shows. None if it is in colour, but for tinted specks."""
+    tints = {v: tint for v, c in mask.colors.items() if (tint := max(c) - min(c)) > 2 * NOISE}
+    if tints and (max(tints.values()) > RINGING or not are_specks(mask, tints)):
         return None
     levels = {value: max(color) for value, color in mask.colors.items()}
     return mask.renumbered(levels) if levels else mask

@@ -18,7 +18,7 @@ from .example import Blob, Example, read_blob
 SAVE_AGAIN = "export it again from its source as a PNG of class ids"
 _NPY = b"\x93NUMPY"
 # How far lossy compression moves a level, in a flat area and at an edge.
-NOISE, _RINGING = 8, 48
+NOISE, RINGING = 8, 48
 DIMMEST_WHITE = 192
 
 CheckSize = Callable[[tuple[int, int]], object]
@@ -176,12 +176,12 @@ def _from_lossy(image: PIL.Image.Image) -> MaskIds:
     """Only white on black survives such a file: ids such as 0 and 1 are lost in its noise."""
     bands = np.array(image.convert("RGB").split())  # far quicker to compare than a last axis
     levels = bands.max(0).astype(np.int16)
-    brightest_grey = max(int(levels.max()) - _RINGING, DIMMEST_WHITE - 2 * NOISE)
-    is_grey = (levels > _RINGING) & (levels < brightest_grey)
+    brightest_grey = max(int(levels.max()) - RINGING, DIMMEST_WHITE - 2 * NOISE)
+    is_grey = (levels > RINGING) & (levels < brightest_grey)
     corners = levels[2:, 2:], levels[:-2, :-2], levels[2:, :-2], levels[:-2, 2:]
     is_flat = np.all([np.abs(each - levels[1:-1, 1:-1]) <= NOISE for each in corners], 0)
     if (
-        (levels - bands.min(0) > _RINGING).any()
+        (levels - bands.min(0) > RINGING).any()
         or np.count_nonzero(is_flat & is_grey[1:-1, 1:-1]) * 4 > np.count_nonzero(is_grey) + 16
         or 0 < levels.max() < 128
     ):

@@ -3,11 +3,15 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
-from ...targets.example import Example
+from ...errors import ShardsmithError
+from ...targets.example import Example, read_blob
 from ..classes import labels_of
 from ..files.delimited import plain
-from ..splits import group_keys
+from ..splits import group_keys, own_keys
+from .patterns import grouped
+from .scene import spread
 
 # The wider a kind of group is, the earlier it stands.
 _KINDS = (
@@ -49,6 +53,19 @@ def _candidates(examples: list[Example]) -> Iterator[tuple[str, str]]:
             yield "(.*)/", "Each numbered folder holds one series of frames or slices"
     if variants := _variants({name.rpartition(".")[0] for name in names}, len(labels)):
         yield variants, "Some files are named as variants of one photo"
+    if len({*names}) < len(names) < 4 * len({*names}) and _has_copies(examples, labels):
+        yield "[^/]+$", "Some images are copies of their namesakes in other folders"
+
+
+def _has_copies(examples: list[Example], classes: set[str]) -> bool:
+    """Whether images of one name and size, which the cut would part, have the same bytes."""
+    images = dict(zip(own_keys(examples, classes), (e.image for e in examples), strict=True))
+    alike = grouped(filter(None, images.values()), lambda i: (posixpath.basename(i.path), i.size))
+    for first, second, *_ in spread([each for each in alike if len(each) > 1], 8):
+        with suppress(ShardsmithError):  # a bad file is reported when it is converted
+            if read_blob(first) == read_blob(second):
+                return True
+    return False
 
 
 def _variants(stems: set[str], classes: int) -> str | None:

@@ -5,10 +5,12 @@ import re
 from ...errors import ShardsmithError, option
 from ...targets.classes import Classes, Name, folded
 from ..class_files.class_lists import read_class_list
+from ..class_files.entries import GAP
 from ..class_files.yaml_files import has_key
 from ..classes import as_ids, labels_of
 from ..files.file import File
 from ..files.globs import beginnings, escaped
+from ..files.tree import has_image_extension
 from .scene import Proposal, Scene
 
 _USUAL_FILE = re.compile(
@@ -68,8 +70,15 @@ def _candidates(scene: Scene, proposal: Proposal, are_named: bool) -> list[File]
             elif has_key(start, "nc") and not (are_named or has_key(start, "backbone")):
                 counting.append(file)  # with a backbone, it describes a model
         elif _USUAL_FILE.fullmatch(file.name) and file.path not in used:
-            naming.append(file)
+            naming += [] if _lists_images(scene, file) else [file]
     found = [file for file in naming or counting if not scene.is_predicted(file)]
     folders = {(each.origin or each.id).rpartition("/")[0] for each in proposal.findings.examples}
     above = {""}.union(*map(beginnings, folders if found else ()))
     return [file for file in found if file.folder in above] or found
+
+
+def _lists_images(scene: Scene, file: File) -> bool:
+    """Whether most lines name an image, as those of a `labels.csv` that labels images do."""
+    lines = scene.tree.peek(file).splitlines()
+    cells = (re.split(GAP, line) for line in lines)
+    return 2 * sum(any(map(has_image_extension, each)) for each in cells) > len(lines)

@@ -190,3 +190,13 @@ def test_a_huge_mask_beside_a_small_image_is_never_decoded(root):
         assert tracemalloc.get_traced_memory()[1] < 50e6
     finally:
         tracemalloc.stop()
+
+
+def test_a_faintly_tinted_speck_leaves_a_mask_black_and_white(root):
+    tinted = stripes(*greys(0, 255))
+    tinted[0, -1] = (255, 245, 235)
+    _, rows = converted(with_masks(root, [stripes(*greys(0, 255))] * 5 + [tinted]))
+    assert np.array_equal(rows["images/5.jpg"]["mask"], stripes(0, 1))
+    tinted[0, -1] = RED
+    with pytest.raises(ShardsmithError, match=r"masks/5.png is in colour"):
+        converted(with_masks(root, [stripes(*greys(0, 255))] * 5 + [tinted]))

@@ -10,7 +10,7 @@ import pytest
 from shardsmith.records.errors import spelling_flags
 
 from ..formats.objects import refusal, splits_of, suggested
-from ..helpers import find, make, noise
+from ..helpers import find, make, noise, photo
 from .datasets import DATASETS, LINE, NAMES, SPLITS, STEMS, each
 from .test_untidy import groups_in_both_splits
 
@@ -148,3 +148,25 @@ def test_figures_beside_a_table_are_no_class_folders(root):
     rows = [f"{stem}.jpg,{name}" for stem, name in NAMES.items()]
     make(root, each("{stem}.jpg") | {"parts.csv": "\n".join(["image,kd", *rows])})
     assert find(make(root, ["docs/a.jpg", "results/b.jpg"])).classes.names == ("bolt", "nut")
+
+
+@pytest.mark.parametrize("are_copies", [True, False])
+def test_copies_in_another_folder_stay_with_their_original(root, are_copies):
+    for stem in STEMS:
+        image = photo(stem)
+        other = image if are_copies else image[:-1] + b"\1"
+        make(root, {f"data/images/{stem}.jpg": image, f"dataset/images/{stem}.jpg": other})
+    make(root, each("data/masks/{stem}.png", "dataset/masks/{stem}.png"))
+    source = find(root, eval_fraction=0.2)
+    parted = groups_in_both_splits(source, lambda id: id.rpartition("/")[2])
+    assert len(source.examples) == 48
+    assert (bool(source.plan.group), bool(parted)) == (are_copies, not are_copies)
+
+
+def test_a_table_of_all_labels_beside_those_of_the_splits_is_no_class_list(root):
+    rows = [f"{stem}.jpg,{number % 3}" for number, stem in enumerate(STEMS)]
+    tables = {"labels.csv": rows, "train_labels.csv": rows[:18], "val_labels.csv": rows[18:]}
+    make(root, {name: "\n".join(["File,Label", *lines]) for name, lines in tables.items()})
+    source = find(make(root, each("cropped/{stem}.jpg")))
+    assert source.classes.names == ("0", "1", "2")
+    assert Counter(example.split for example in source.examples) == {"train": 18, "eval": 6}
