@@ -126,7 +126,8 @@ def _reading(looks: list[Look], classes: Classes, options: SourceOptions) -> Rea
         # The colours that number objects are used the less often, the higher their number.
         ranks = {color: n for n, (color, _) in enumerate(uses.most_common(), 1)}
         numbers = [{ranks[color] for color in look.colors - {BLACK}} for look in looks]
-        if not named and len(ranks) > 2 and _are_numbered(looks, numbers):
+        may_count = len(ranks) > 2 or len(distinct(uses, uses, NOISE)) < len(ranks)  # look alike
+        if not named and may_count and _are_numbered(looks, numbers):
             raise _either("The masks' colours seem to number objects.", "instances", "colors")
         return "ids" if classes.colors.keys() >= set(_colors([looks])) else "colors"
     if named and (values <= {0, 255, *named} or (options.classes and not greys)):

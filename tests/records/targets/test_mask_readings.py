@@ -200,3 +200,12 @@ def test_a_faintly_tinted_speck_leaves_a_mask_black_and_white(root):
     tinted[0, -1] = RED
     with pytest.raises(ShardsmithError, match=r"masks/5.png is in colour"):
         converted(with_masks(root, [stripes(*greys(0, 255))] * 5 + [tinted]))
+
+
+def test_two_colours_that_look_alike_may_number_objects(root):
+    def masks(first, second):
+        return [stripes(BLACK, first, BLACK), stripes(BLACK, first, BLACK, second, BLACK)] * 3
+
+    assert len(converted(with_masks(root, masks(RED, BLUE)))[0].classes) == 3
+    with pytest.raises(ShardsmithError, match="colours seem to number objects"):
+        converted(with_masks(root, masks((1, 1, 255), (1, 2, 255))))
