@@ -54,7 +54,16 @@ def series_of(
         wanted = their_folders(scene, own, images)
         paired = {f.folder for f in files if owners[f] and owners[f][0].folder in wanted}
         files = sorted(file for file in files if file.folder in paired)
-        yield [image for image in images if image.folder in wanted], files
+        yield _without_banners([image for image in images if image.folder in wanted], own), files
+
+
+def _without_banners(images: list[File], annotated: set[File]) -> list[File]:
+    """Less a few pictures without annotations that are called `logo` or are of another format."""
+    kinds = {image.extension for image in annotated}
+    bare = (image for image in images if image not in annotated)
+    odd = {image for image in bare if image.extension not in kinds or is_surrounding(image.stem)}
+    is_few = 0 < len(odd) <= FEW and not is_good_share(len(odd), len(annotated))
+    return [image for image in images if image not in odd] if is_few else images
 
 
 def their_folders(scene: Scene, annotated: Iterable[File], images: list[File]) -> set[str]:

@@ -11,7 +11,9 @@ from ..files.file import File
 from ..files.globs import escaped
 from . import words
 from .patterns import grouped
-from .scene import Scene, is_good_share, spread
+from .scene import FEW, Scene, is_good_share, spread
+
+_NO_CLASSES = words.word_set("assets doc docs notebooks output outputs results runs static")
 
 
 @dataclass
@@ -128,16 +130,26 @@ def _strays(branch: Branch, largest: int, loose: int) -> Iterator[str]:
     """The small subfolders that lie among images, or are named or filled unlike the others."""
     kinds = {n: {f.extension for f in spread(c.images())} for n, c in branch.children.items()}
     uses = Counter(kind for each in kinds.values() for kind in each)
+    named = {n for n, child in branch.children.items() if _is_no_class(child)}
     for name, child in branch.children.items():
         is_small = not is_good_share(child.count, largest)
-        if loose and not is_good_share(child.count, branch.count):
+        may_wrap = child.children and child.count * 2 > branch.count
+        if name in named and len(branch.children) - len(named) > 1 and not may_wrap:
+            is_stray = True
+        elif loose and not is_good_share(child.count, branch.count):
             is_stray = child.count < loose
-        elif words.is_surrounding(name) or words.means_images(
-            name
-        ):  # `paper` may be a class, but not `docs`
-            is_plain = name.lower().endswith(("s", "static")) or words.is_prediction(name)
+        elif words.is_surrounding(name) or words.means_images(name):
+            is_plain = name in named or name.lower().endswith("s")
             is_stray = is_small or (is_plain and child.count * 2 <= largest)
         else:
             is_stray = is_small and all(uses[kind] == 1 for kind in kinds[name])
         if is_stray:
             yield name
+
+
+def _is_no_class(folder: Branch) -> bool:
+    """Whether the name says so at any size: `paper` may be a class, but not `docs` or `test`."""
+    name = folder.name.lower()
+    is_unlabelled = words.split_named(name) == "test" and not folder.children
+    is_figures = folder.count <= FEW and name in ("figures", "figs", "plots")
+    return is_unlabelled or is_figures or name in _NO_CLASSES or words.is_prediction(name)

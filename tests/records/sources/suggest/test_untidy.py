@@ -170,3 +170,21 @@ def test_a_mistyped_path_names_its_option_once(root):
         assert refusal(make(root, DATASETS["folders"]), classes="x.txt").startswith(
             "--classes x.txt"
         )
+
+
+@pytest.mark.parametrize(
+    ("folder", "count"), [("test", 20), ("pred", 30), ("docs", 12), ("figures", 5)]
+)
+def test_unlabelled_folders_beside_the_classes_are_no_classes(root, folder, count):
+    source = find(make(root, [*DATASETS["folders"], *(f"{folder}/{n}.jpg" for n in range(count))]))
+    assert (source.classes.names, source.plan.ignore) == (("bolt", "nut"), (f"{folder}/**",))
+
+
+def test_one_of_two_classes_may_be_called_test(root):
+    assert find(make(root, ["control/1.jpg", "test/2.jpg"])).classes.names == ("control", "test")
+
+
+@pytest.mark.parametrize("banner", ["banner.jpg", "Untitled.png"])
+def test_a_banner_among_annotated_images_is_no_example(root, banner):
+    source = find(make(root, each("{stem}.jpg", ("{stem}.txt", LINE)) | {banner: None}))
+    assert (len(source.examples), source.plan.ignore) == (len(STEMS), (banner,))
