@@ -107,7 +107,7 @@ class Tally:
             return None
         example = example_of(example) if isinstance(example, bytes) else example
         # By its content, so that no order or sharding changes an example's group.
-        scorer = self._groups.setdefault(zlib.crc32(example["image"]) % _GROUPS, self._scorer())
+        scorer = self._group(zlib.crc32(example["image"]) % _GROUPS)
         try:
             example, answer = with_decoded_mask(example), in_own_frame(answer)
             row = scorer.add(example, answer)
@@ -123,7 +123,7 @@ class Tally:
         if other._task:
             self._task, self._match, self._ignore_id = other._task, other._match, other._ignore_id
             for group, scorer in other._groups.items():
-                self._groups.setdefault(group, self._scorer()).merge(scorer)
+                self._group(group).merge(scorer)
             self._worst = sorted(self._worst + other._worst, key=_rank)[:_WORST_KEPT]
         return self
 
@@ -163,6 +163,12 @@ class Tally:
             name: interval(value, [metrics[name] for metrics in without], whole.examples)
             for name, value in whole.result().metrics.items()
         }
+
+    def _group(self, number: int) -> Scorer:
+        """The scorer of one group of examples, which is made when it is first needed."""
+        if number not in self._groups:
+            self._groups[number] = self._scorer()
+        return self._groups[number]
 
     def _scorer(self, groups: Collection[int] = ()) -> Scorer:
         """A new scorer, with the examples of these groups."""

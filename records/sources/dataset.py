@@ -181,8 +181,7 @@ def _read(uri: str, options: SourceOptions) -> Proposal:
     findings = proposal.findings
     findings.examples = settle_splits(proposal.tree, proposal.plan, findings.examples)
     if not findings.examples:
-        title = LAYOUTS[proposal.plan.layout].title
-        raise ShardsmithError(f"{uri}: read as {title}, it holds no examples.")
+        raise ShardsmithError(f"{uri}: read as {proposal.title}, it holds no examples.")
     return proposal
 
 

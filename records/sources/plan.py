@@ -57,13 +57,18 @@ def starting_from(
     compared = given.keys() - _POLICIES - _FILES
     if "task" not in meaning or any(given[key] != earlier.get(key) for key in compared):
         return options, read(options)
-    fresh = None
-    with contextlib.suppress(ShardsmithError):
-        if meaning.items() <= (fresh := read(options)).plan.keywords().items():
+    fresh: Read | ShardsmithError
+    try:
+        fresh = read(options)
+        if meaning.items() <= fresh.plan.keywords().items():
             return options, fresh
+    except ShardsmithError as error:
+        fresh = error
     with contextlib.suppress(ShardsmithError):
         return (followed := SourceOptions(**(meaning | given))), read(followed)
-    return options, fresh or read(options)
+    if isinstance(fresh, ShardsmithError):
+        raise fresh
+    return options, fresh
 
 
 def _toml(value: Any) -> str:
