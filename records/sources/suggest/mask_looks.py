@@ -115,9 +115,10 @@ def _look(file: File) -> tuple[bool, tuple[int, int]] | None:
         return bool(((levels < 16) | (levels > 239)).mean() > _FLAT_SHARE), image.size
     counts = np.sort(np.unique(pixels, axis=0, return_counts=True)[1])
     is_flat = counts[-_MASK_COLORS:].sum() > _FLAT_SHARE * len(pixels)
+    if is_flat or pixels.shape[1] != 1:
+        return bool(is_flat), image.size
     # Numbered objects have many values, in runs.
-    has_runs = pixels.shape[1] == 1 and (pixels[1:] == pixels[:-1]).mean() > 0.75
-    return bool(is_flat or has_runs), image.size
+    return bool((pixels[1:] == pixels[:-1]).mean() > 0.75), image.size
 
 
 def _opened(file: File) -> PIL.Image.Image | None:
