@@ -19,7 +19,8 @@ from ..records.sources.options import SourceOptions
 
 Command = Callable[..., None]
 _SINGULAR = {"beam_args": "--beam-arg"}
-_TEXT = {"size", "normalize", "region", "augment_with"}  # the model parses these itself
+# The model parses these itself.
+_TEXT = {"size", "normalize", "region", "levels", "background", "bands", "augment_with"}
 
 
 def with_options(model: type[BaseModel], but: Collection[str] = ()) -> Callable[[Command], Command]:

@@ -41,6 +41,9 @@ def predict(
     image_column: Annotated[
         str | None, typer.Option(help="The column of a table that holds the images.")
     ] = None,
+    bands: Annotated[
+        str | None, typer.Option(help="Which bands are used.  [default: as in training]")
+    ] = None,
     cluster: ClusterAddress = None,
     beam_args: BeamArgs = None,
 ) -> None:
@@ -60,6 +63,7 @@ def predict(
         overlays=overlays,
         id_masks=id_masks,
         image_column=image_column,
+        bands=bands,
         cluster=cluster,
         beam_args=beam_args or (),
         say=say,

@@ -31,9 +31,11 @@ from ..records.jobs.runner import Runner
 from ..records.reading.discovery import find_records
 from ..records.sources.dataset import Source
 from ..records.sources.options import SourceOptions
+from ..records.sources.plan import Plan
 from ..records.store import ownership, storage
 from ..records.store.split_names import FOLDER_SPLITS
 from ..records.targets.example import Blob
+from ..records.targets.pages import page_id
 from .report.sections import class_table, render_page, sections_of
 
 METRICS_FILE, TABLE_FILE, PAGE_FILE = "metrics.json", "examples.csv", "evaluation.html"
@@ -210,6 +212,10 @@ def _as_records(
     runner.check(source.uri)
     if isinstance(source, Converted):
         return _Records(source.uri, _chosen(source.manifest.splits, split))
+    if model.rendering.bands and not source.plan.bands:
+        plan = Plan.of(source.plan, bands=model.rendering.bands)
+        reasons = source.reasons | {"bands": "The bands are those of the model's training."}
+        source = dataclasses.replace(source, plan=plan, reasons=reasons)
     is_own = _split_as_trained(source, model)
     for line in source.describe():
         say(line)
@@ -250,24 +256,26 @@ def _split_as_trained(source: Source, model: Model) -> bool | None:
     """
     if (trained := trained_on(model.uri)) is None:
         return None
-    images = {example.id: example.image for example in source.examples}
+    # A stack is known by its first page.
+    images = {name: e.image for e in source.examples for name in (e.id, page_id(e.id, 1))}
     first = {each["id"]: each["image"] for each in itertools.islice(trained, _SOUGHT)}
     # Names alone prove nothing, since every camera has an IMG_0001.JPG.
-    same = [_holds(image, first[name]) for name in first if (image := images.get(name))]
+    bands = source.plan.bands
+    same = [_holds(image, first[name], bands) for name in first if (image := images.get(name))]
     if 2 * sum(same) <= len(same):
         return False
     ids = {*first, *(each["id"] for each in trained)}
     for example in source.examples:
-        if example.id in ids:
+        if example.id in ids or page_id(example.id, 1) in ids:
             example.split = "train"
         elif example.split == "train" and not source.brings_train:
             example.split = "eval"
     return True
 
 
-def _holds(image: Blob, stored: bytes) -> bool:
+def _holds(image: Blob, stored: bytes, bands: tuple[int, ...] | None) -> bool:
     with contextlib.suppress(ShardsmithError):  # the conversion reports a bad file
-        return as_in_training(image.read()) == stored
+        return as_in_training(image.read(), bands)[0] == stored
     return False
 
 

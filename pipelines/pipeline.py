@@ -110,7 +110,16 @@ def create_pipeline(
 def recipe_of(settings: Settings) -> Recipe:
     """The preprocessing that `settings` ask for."""
     layout: Any = {"last": "HWC", "first": "CHW"}[settings.channels]
-    same_names = {"size", "fit", "normalize", "region", "pixel_fn", "decode"}
+    same_names = {
+        "size",
+        "fit",
+        "normalize",
+        "region",
+        "pixel_fn",
+        "decode",
+        "levels",
+        "background",
+    }
     return Recipe(layout=layout, **settings.model_dump(include=same_names))
 
 

@@ -7,7 +7,8 @@ from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from ..components.judging.gates import Gates
 from ..records.errors import option
-from ..records.images.choices import Decode, Fit, Normalization, Region, Side
+from ..records.images.choices import Colour, Decode, Fit, Levels, Normalization, Region, Side
+from ..records.images.rendering import GREY
 from ..records.sources.options import SourceOptions
 from .training_options import TrainingOptions
 
@@ -31,13 +32,6 @@ def _mean_and_std(normalize: Any) -> Any:
     return normalize
 
 
-def _corners(region: Any) -> Any:
-    corners = re.findall(r"[^\s,;()\[\]]+", region) if isinstance(region, str) else region
-    if isinstance(corners, list | tuple) and len(corners) != 4:
-        raise ValueError("a region is four numbers in 0..1: ymin,xmin,ymax,xmax")
-    return corners
-
-
 Size = Annotated[tuple[Side, Side], BeforeValidator(_height_and_width)]
 
 
@@ -57,9 +51,13 @@ class Settings(Gates, TrainingOptions, SourceOptions):
     )
     size: Size = Field(default=(128, 128), description="The model's input: N or HEIGHTxWIDTH.")
     fit: Fit = Field(default="stretch", description="How an image is brought to that size.")
-    region: Annotated[Region | None, BeforeValidator(_corners)] = Field(
+    region: Region | None = Field(
         default=None, description="The part of each image to use: ymin,xmin,ymax,xmax in 0..1."
     )
+    levels: Levels | None = Field(
+        default=None, description="The 16-bit values that become 0 and 255; measured unless given."
+    )
+    background: Colour = Field(default=GREY, description="What shows through transparency: R,G,B.")
     decode: Decode = Field(
         default="exact", description="With scaled, large JPEGs are decoded at a smaller size."
     )

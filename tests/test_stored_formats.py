@@ -12,6 +12,7 @@ from shardsmith.components.serving.skew import measure_skew
 
 from .components.running import rows, tiny_model
 from .components.transform.fitting import fit
+from .pictures import levelled, noise, ramp
 
 STORED = Path(__file__).parent / "stored" / "v1"
 
@@ -72,3 +73,17 @@ def test_a_version_2_graph_opens_without_its_pixel_fns_module():
     stored = rows(model_inputs(folder / "transformed_examples", graph))
     assert stored["0"]["box_ignored"].tolist() == [True, False]
     np.testing.assert_equal(stored, rows(model_inputs(folder / "examples", graph)))
+
+
+def test_version_3_outputs_keep_their_levels_background_and_orientation():
+    folder = STORED.parent / "v3"
+    upright = np.asarray(noise(6, 8))
+    shown = {"deep": levelled(ramp(0, 1023, 8)[1:7], 130, 893), "turned": upright}
+    read = {row["id"].decode(): row for row in records.open(folder / "examples", as_numpy=True)}
+    graph = folder / "transform_graph"
+    stored = rows(model_inputs(folder / "transformed_examples", graph))
+    np.testing.assert_equal(stored, rows(model_inputs(folder / "examples", graph)))
+    for name, pixels in shown.items():
+        np.testing.assert_array_equal(read[name]["image"], pixels)
+        np.testing.assert_allclose(stored[name]["image"], pixels, atol=1e-3)
+    np.testing.assert_allclose(stored["clear"]["image"][0, 0], (0, 0, 255), atol=1e-3)

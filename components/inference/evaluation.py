@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from ...records.errors import ShardsmithError, option
 from ...records.features import classes_of
+from ...records.images.checking import without_tag
 from ...records.jobs.mapping import map_shards
 from ...records.jobs.runner import Runner
 from ...records.reading.discovery import ShardFile, find_records
@@ -88,8 +89,10 @@ def score_splits(
         name: [(name, shard, (but or {}).get(shard.uri, ())) for shard in shards[name]]
         for name in splits
     }
+    image, is_long = features.get("image"), count >= WORTH_OPTIMIZING
+    only_jpegs_turn = getattr(image, "only_jpegs_turn", model.rendering.only_jpegs_turn)
     mapped = map_shards(
-        functools.partial(_score_shard, model, match, data.fill, count >= WORTH_OPTIMIZING),
+        functools.partial(_score_shard, model, match, data.fill, only_jpegs_turn, is_long),
         jobs,
         runner or Runner(),
         tally=_Part,
@@ -124,6 +127,7 @@ def _score_shard(
     model: Model,
     match: ClassMatch,
     ignore_id: int,
+    only_jpegs_turn: bool,
     optimized: bool,
     job: tuple[str, ShardFile, Collection[int]],
 ) -> _Part:
@@ -132,9 +136,13 @@ def _score_shard(
     def row(example: Fields, answer: Answer | str) -> dict[str, Any]:
         if isinstance(answer, str):
             raise ShardsmithError(f"The model cannot answer {example['id']}: {answer}")
-        return {"id": example["id"], "split": split, **(tally.add(example, answer) or {})}
+        scores = tally.add(example, answer, model.rendering)
+        return {"id": example["id"], "split": split, **(scores or {})}
 
     examples = (each for at, each in enumerate(examples_in(shard)) if at not in left_out)
+    if only_jpegs_turn != model.rendering.only_jpegs_turn and require_task(model).target.moves:
+        # The answer must stand in the frame of the truth, whichever is the older.
+        examples = (e | {"image": without_tag(e["image"], not only_jpegs_turn)} for e in examples)
     answered = answers(model, examples, optimized=optimized)
     return _Part(tally, in_tables(itertools.starmap(row, answered)))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -13,8 +12,9 @@ from typing import Any, NamedTuple
 
 from ...records.converting.sharding import runs_of
 from ...records.errors import ShardsmithError, option
-from ...records.features.pictures import is_image_file
-from ...records.images.checking import check_image
+from ...records.images.checking import check_pages
+from ...records.images.orientation import JPEG, PNG
+from ...records.images.tiff import is_tiff
 from ...records.reading.discovery import ShardFile
 from ...records.sources.files.archives import is_archive
 from ...records.sources.files.file import File
@@ -23,14 +23,16 @@ from ...records.sources.options import SourceOptions
 from ...records.sources.suggest.tables import unlabelled_rows
 from ...records.store import ownership, storage
 from ...records.targets.example import Blob, Scalar
+from ...records.targets.pages import page_id
 from .examples import FAULT, Fields, examples_in, records_at
 from .model import Model
 from .tables import extension_of
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet")
 _JOB_BYTES, _JOB_FILES = 256 << 20, 256
-# The names that `Job.picture_name` gives.
-_PICTURE = re.compile(r"_(?P<kind>overlay|mask)(_\d+|_(?P<job>\d+)-\d+)?\.png$")
+# The names that `picture_name` gives, and the key of what tells an example's apart from others'.
+_PICTURE = re.compile(r"_(?P<kind>overlay|mask)(_\d+|_(?P<job>\d+)-\d+)?(_page\d+)?\.png$")
+_SUFFIX = "\0suffix"
 
 
 class Query(NamedTuple):
@@ -44,15 +46,22 @@ class Query(NamedTuple):
     columns: dict[str, Scalar] | None = None
     suffix: str = ""
 
-    def read(self) -> Fields:
-        """The example, with a `FAULT` if its image cannot be read."""
-        example = {**(self.columns or {}), "id": self.path, "image": b""}
+    def read(self, bands: tuple[int, ...] | None) -> list[Fields]:
+        """An example for each page, or one with a `FAULT` if the image cannot be read."""
+        example = {**(self.columns or {}), "id": self.path, "image": b"", _SUFFIX: self.suffix}
         if isinstance(self.image, str):
-            return example | {FAULT: self.image}
+            return [example | {FAULT: self.image}]
         try:
-            return example | {"image": as_in_training(self.image.read())}
+            pages = as_in_training(self.image.read(), bands)
         except ShardsmithError as error:
-            return example | {FAULT: getattr(error.__cause__, "strerror", None) or str(error)}
+            return [example | {FAULT: getattr(error.__cause__, "strerror", None) or str(error)}]
+        if len(pages) == 1:
+            return [example | {"image": pages[0]}]
+        return [
+            example
+            | {"id": page_id(self.path, n), "image": page, _SUFFIX: f"{self.suffix}_page{n}"}
+            for n, page in enumerate(pages, 1)
+        ]
 
 
 @dataclass(frozen=True)
@@ -72,17 +81,17 @@ class Job:
         """How many examples it has, if that is known."""
         return len(self.images) if isinstance(self.images, list) else self.images.records
 
-    def examples(self) -> Iterator[Fields]:
-        """Reads its examples one by one."""
+    def examples(self, bands: tuple[int, ...] | None) -> Iterator[Fields]:
+        """Reads its examples one by one. `bands` are as for `convert`."""
         if isinstance(self.images, list):
-            return (entry.read() for entry in self.images)
-        return examples_in(self.images)
+            return (example for entry in self.images for example in entry.read(bands))
+        numbered = enumerate(examples_in(self.images), 1)
+        return (example | {_SUFFIX: f"_{self.number}-{n}"} for n, example in numbered)
 
-    def picture_name(self, index: int, path: str, kind: str) -> str:
-        """A file name for the `kind` of picture, "overlay" or "mask", that no other image has."""
-        if isinstance(self.images, list):
-            return f"{_stem(path)}_{kind}{self.images[index].suffix}.png"
-        return f"{_stem(path)}_{kind}_{self.number}-{index + 1}.png"
+
+def picture_name(example: Fields, kind: str) -> str:
+    """A file name for the `kind` of picture, "overlay" or "mask", that no other example has."""
+    return f"{_stem(as_text(example['id']))}_{kind}{example[_SUFFIX]}.png"
 
 
 def plan_jobs(
@@ -123,9 +132,9 @@ def plan_jobs(
 def pictures_replaced(jobs: Sequence[Job], kinds: Sequence[str], folder: str) -> list[str]:
     """The files in `folder` that have the name of one of the jobs' pictures of these kinds."""
     listed = {
-        job.picture_name(index, as_text(query.path), kind).casefold()
+        picture_name({"id": query.path, _SUFFIX: query.suffix}, kind).casefold()
         for job in jobs
-        for index, query in enumerate(job.queries)
+        for query in job.queries
         for kind in kinds
     }
     # The ids in a shard are not known yet, so any name that its numbers would fit counts.
@@ -133,7 +142,7 @@ def pictures_replaced(jobs: Sequence[Job], kinds: Sequence[str], folder: str) ->
     return [
         storage.join(folder, name)
         for name in storage.list_folder(folder)
-        if name.casefold() in listed
+        if re.sub(r"_page\d+(?=\.png$)", "", name.casefold()) in listed
         or ((match := _PICTURE.search(name)) and match.group("kind", "job") in of_shards)
     ]
 
@@ -179,12 +188,16 @@ def _images_in(tree: Tree, path: str, say: Callable[[str], None]) -> list[Query]
     return images
 
 
-def as_in_training(data: bytes) -> bytes:
-    """A format that no model decodes, such as TIFF, becomes the PNG that `convert` would store."""
-    if not is_image_file(data):
-        with contextlib.suppress(ShardsmithError):  # the model then says what is wrong
-            return check_image(data, decode=False).data
-    return data
+def as_in_training(data: bytes, bands: tuple[int, ...] | None) -> list[bytes]:
+    """Each page of a file as `convert` would store it, so that a model can decode it."""
+    if data.startswith((JPEG, PNG)) and not bands:
+        return [data]
+    try:
+        return [page.data for page in check_pages(data, decode=False, bands=bands)]
+    except ShardsmithError:
+        if is_tiff(data):
+            raise
+        return [data]  # the model says what is wrong
 
 
 def _with_suffixes(found: list[Query | ShardFile]) -> Iterator[Query | ShardFile]:

@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 
 from ...records.errors import ShardsmithError
+from ...records.images.rendering import Rendering
 from ...records.store import storage
 from ..scoring import LabelScorer, MaskScorer
 from ..serving.description import ModelDescription
@@ -37,6 +38,7 @@ class Model:
         ignore_id: The mask id that its training left out, if known.
         columns: The type of each input beside the image, by name.
         batch_size: How many images one request may hold, within bounded memory.
+        rendering: How it turns a file into RGB.
     """
 
     uri: str
@@ -46,6 +48,7 @@ class Model:
     ignore_id: int | None
     columns: dict[str, tf.DType]
     batch_size: int
+    rendering: Rendering
 
     @classmethod
     def find(cls, path: storage.Uri) -> Model:
@@ -84,6 +87,7 @@ class Model:
             ignore_id=ignore_id,
             columns={name: tf.as_dtype(inputs[name].dtype) for name in columns},
             batch_size=_batch_size(graph, len(classes) if "mask" in outputs else 0),
+            rendering=described.rendering if described else Rendering(only_jpegs_turn=True),
         )
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import io
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 import PIL.Image
 import pyarrow as pa
 
+from ...records.converting.conversion import checked_options
 from ...records.errors import ShardsmithError, option
 from ...records.images.decoding import decode_image
 from ...records.jobs.mapping import Mapped, map_shards
@@ -23,7 +24,7 @@ from ...records.targets.classes import Classes
 from ..scoring import NOTHING, ClassMatch, Scorer
 from .asking import AT_ONCE, WORTH_OPTIMIZING, answers
 from .examples import Answer, Fields, in_own_frame
-from .inputs import Job, as_text, files_read, pictures_replaced, plan_jobs
+from .inputs import Job, as_text, files_read, picture_name, pictures_replaced, plan_jobs
 from .model import Model
 from .tables import EXTENSIONS, extension_of, in_tables, joined, table_file
 
@@ -37,6 +38,7 @@ def predict(
     overlays: bool = True,
     id_masks: bool = False,
     image_column: str | None = None,
+    bands: Sequence[int] | str | None = None,
     cluster: str | None = None,
     beam_args: Iterable[str] = (),
     say: Callable[[str], None] = lambda line: None,
@@ -52,14 +54,15 @@ def predict(
         overlays: Whether to draw masks and boxes on the images.
         id_masks: Whether to write a segmenter's masks as PNGs of class ids.
         image_column: The column of a table that holds the images, if that is in doubt.
+        bands: Those of an image with more than three, if they are not the ones of the training.
         cluster: The address of a Dask scheduler. Its workers must reach the model, the images,
             and `output` or else the folder of `table`.
         beam_args: Beam's own flags.
         say: Receives notes on files that were passed over.
 
     Returns:
-        A row for each image, in order: `path`, the task's columns, and `error`, which is null
-        unless the image could not be answered.
+        A row for each image or page, in order: `path`, the task's columns, and `error`, which
+        is null unless the image could not be answered.
 
     Raises:
         ShardsmithError: if the model cannot be run or lacks its columns, an option is unfit, or a
@@ -72,6 +75,7 @@ def predict(
     runner.check(model, *given)
     found, folder = Model.find(model), None if output is None else os.fspath(output)
     _check_names(table, folder)
+    chosen = checked_options({"bands": bands}).bands or found.rendering.bands
     if id_masks and not (folder and found.task and "mask_png_bytes" in found.task.scorer.needs):
         raise ShardsmithError(
             f"{option('id_masks')} needs a segmenter, and a folder in {option('output')}."
@@ -85,7 +89,9 @@ def predict(
         replaced = pictures_replaced(jobs, kinds, folder)
         ownership.check(replaced, chosen_by="output", inputs=files_read(jobs))
     uri = folder and storage.absolute(folder)
-    work = _Work(found, count >= WORTH_OPTIMIZING, folder or "", uri or "", overlays, id_masks)
+    work = _Work(
+        found, count >= WORTH_OPTIMIZING, folder or "", uri or "", overlays, id_masks, chosen
+    )
     beside_table = table and storage.absolute(table).rpartition("/")[0]
     shared = uri if overlays or id_masks else beside_table or uri
     scratch = shared if cluster else None
@@ -121,18 +127,17 @@ class _Work:
     output_uri: str
     overlays: bool
     id_masks: bool
+    bands: tuple[int, ...] | None
 
     def __call__(self, job: Job) -> list[pa.Table]:
         scorer = self.model.task.scorer(ClassMatch(self.model.classes)) if self.model.task else None
-        row = functools.partial(self._row, job, scorer)
-        answered = enumerate(answers(self.model, job.examples(), optimized=self.optimized))
+        row = functools.partial(self._row, scorer)
+        answered = answers(self.model, job.examples(self.bands), optimized=self.optimized)
         rows = in_threads(row, answered, at_most=AT_ONCE) if self.overlays else map(row, answered)
         return in_tables(rows)
 
-    def _row(
-        self, job: Job, scorer: Scorer | None, item: tuple[int, tuple[Fields, Answer | str]]
-    ) -> dict[str, Any]:
-        index, (example, answer) = item
+    def _row(self, scorer: Scorer | None, item: tuple[Fields, Answer | str]) -> dict[str, Any]:
+        example, answer = item
         path = as_text(example["id"])
         if isinstance(answer, str):
             return {"path": path, "error": as_text(answer)}
@@ -140,7 +145,7 @@ class _Work:
             return {"path": path, **{k: np.asarray(v, object).tolist() for k, v in answer.items()}}
 
         def saved(kind: str, png: bytes) -> str:
-            name = job.picture_name(index, path, kind)
+            name = picture_name(example, kind)
             ownership.write({storage.join(self.output_uri, name): png})
             return storage.join(self.output, name)
 
@@ -148,7 +153,7 @@ class _Work:
         row = {"path": path, **scorer.columns(answer)}
         if self.overlays:
             classes = Classes.of(self.model.classes, ignore_id=NOTHING)
-            pixels, file = decode_image(example["image"]), io.BytesIO()
+            pixels, file = decode_image(example["image"], self.model.rendering), io.BytesIO()
             drawn = self.model.task.target.draw(pixels, scorer.annotation(answer), classes)
             PIL.Image.fromarray(np.asarray(drawn)).save(file, "PNG", compress_level=1)
             row["overlay"] = saved("overlay", file.getvalue())

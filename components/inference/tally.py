@@ -13,6 +13,7 @@ import pydantic
 from ...records.errors import ShardsmithError
 from ...records.images.arrays import upright_image
 from ...records.images.decoding import decode_image
+from ...records.images.rendering import USUAL, Rendering
 from ...records.targets.drawing import THUMBNAIL_PIXELS, data_uri, thumbnail
 from ..scoring import NOTHING, ClassMatch, Scorer
 from ..scoring.intervals import interval
@@ -94,10 +95,13 @@ class Tally:
         self._groups: dict[int, Scorer] = {}
         self._worst: list[Case] = []
 
-    def add(self, example: bytes | Fields, answer: Answer) -> dict[str, Any] | None:
+    def add(
+        self, example: bytes | Fields, answer: Answer, rendering: Rendering = USUAL
+    ) -> dict[str, Any] | None:
         """Scores a record, serialized or not, given its row of each served output.
 
-        Returns its row for a table, or None if the answer belongs to no task.
+        Returns its row for a table, or None if the answer belongs to no task. `rendering` is
+        the model's, by which the worst examples are shown.
 
         Raises:
             ShardsmithError: if the example lacks its truth.
@@ -115,7 +119,9 @@ class Tally:
             raise ShardsmithError(f"Cannot score {example['id']}: {error}") from None
         place = bisect.bisect(self._worst, (-row["error"], example["id"]), key=_rank)
         if place < _WORST_KEPT:
-            self._worst.insert(place, self._case(example, scorer.annotation(answer), row))
+            self._worst.insert(
+                place, self._case(example, scorer.annotation(answer), row, rendering)
+            )
             del self._worst[_WORST_KEPT:]
         return row
 
@@ -178,7 +184,9 @@ class Tally:
             scorer.merge(self._groups[group])
         return scorer
 
-    def _case(self, example: Fields, predicted: dict[str, Any], row: dict[str, Any]) -> Case:
+    def _case(
+        self, example: Fields, predicted: dict[str, Any], row: dict[str, Any], rendering: Rendering
+    ) -> Case:
         truth = {key: example.get(key, np.zeros(0, int)) for key in predicted}
         if "mask" in truth:
             step = -(-max(truth["mask"].shape) // THUMBNAIL_PIXELS)
@@ -187,19 +195,19 @@ class Tally:
             predicted = {"mask": said}
         return Case(
             id=example["id"],
-            picture=data_uri(thumbnail(_roughly_decoded(example["image"])), "jpeg"),
+            picture=data_uri(thumbnail(_roughly_decoded(example["image"], rendering)), "jpeg"),
             truth={key: values.tolist() for key, values in truth.items()},
             predicted={key: np.nan_to_num(values).tolist() for key, values in predicted.items()},
             figures={name: value for name, value in row.items() if type(value) in (int, float)},
         )
 
 
-def _roughly_decoded(file: bytes) -> Any:
+def _roughly_decoded(file: bytes, rendering: Rendering) -> Any:
     """Pillow can skip most of a large JPEG, but refuses a few files that the model has answered."""
     try:
-        return upright_image(file, THUMBNAIL_PIXELS)[0]
+        return upright_image(file, rendering, THUMBNAIL_PIXELS)[0]
     except ValueError:
-        return decode_image(file)
+        return decode_image(file, rendering)
 
 
 def _rank(case: Case) -> tuple[float, str]:

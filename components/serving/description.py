@@ -7,8 +7,9 @@ from typing import Any
 import pydantic
 
 from ...records.errors import ShardsmithError
+from ...records.images.rendering import Rendering
 from ...records.store import storage
-from ..transform.recipe import Recipe
+from ..transform.recipe import Recipe, rendering_of
 
 _PATH = "assets.extra/shardsmith.json"
 
@@ -23,6 +24,7 @@ class ModelDescription(pydantic.BaseModel, frozen=True):
         untrained: the ids of the classes that its training data is known to lack.
         plan: by which its training data was read, if that was a dataset's files.
         recipe: how the model preprocesses an image.
+        only_jpegs_turn: see `Rendering`. Descriptions that lack it are of such models.
     """
 
     task: str | None
@@ -31,6 +33,12 @@ class ModelDescription(pydantic.BaseModel, frozen=True):
     untrained: tuple[int, ...] = ()
     plan: dict[str, Any] = {}
     recipe: Recipe
+    only_jpegs_turn: bool = True
+
+    @property
+    def rendering(self) -> Rendering:
+        """How the model turns a file into RGB."""
+        return rendering_of(self.recipe, self.plan, self.only_jpegs_turn)
 
     @classmethod
     def find(cls, saved_model_dir: str) -> ModelDescription | None:

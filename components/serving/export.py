@@ -95,6 +95,7 @@ def export_model(
         untrained=preprocessing.untrained,
         plan=json.loads(preprocessing.plan),
         recipe=preprocessing.recipe,
+        only_jpegs_turn=preprocessing.only_jpegs_turn,
     ).save(folder)
 
 

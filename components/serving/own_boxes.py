@@ -32,24 +32,28 @@ def restore_boxes(
     Raises:
         ShardsmithError: if the shapes do not match, or the folder holds no recipe.
     """
-    geometry = geometry_of(recipe if isinstance(recipe, Recipe) else _recipe_in(os.fspath(recipe)))
+    only_jpegs_turn = False
+    if not isinstance(recipe, Recipe):
+        described = _description_in(os.fspath(recipe))
+        recipe, only_jpegs_turn = described.recipe, described.only_jpegs_turn
+    geometry = geometry_of(recipe)
     boxes, files = tf.cast(boxes, tf.float32), tf.convert_to_tensor(image_bytes, tf.string)
     if not boxes.shape.is_compatible_with([*files.shape, None, 4]) or files.shape.rank != 1:
         raise ShardsmithError(
             f"restore_boxes takes boxes [B, N, 4] and B files, not {boxes.shape} and {files.shape}."
         )
     return each(
-        lambda row: geometry.restore_boxes(row[0], upright_size(row[1])),
+        lambda row: geometry.restore_boxes(row[0], upright_size(row[1], only_jpegs_turn)),
         (boxes, files),
         tf.TensorSpec(boxes.shape[1:], tf.float32),
     )
 
 
-def _recipe_in(saved_model_dir: str) -> Recipe:
+def _description_in(saved_model_dir: str) -> ModelDescription:
     description = ModelDescription.find(saved_model_dir)
     if description is None:
         raise ShardsmithError(
             f"{saved_model_dir} holds no assets.extra/shardsmith.json; give the folder that holds "
             "saved_model.pb, or the Recipe itself."
         )
-    return description.recipe
+    return description

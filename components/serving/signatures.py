@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -89,7 +90,8 @@ class Signatures:
             return _named(outputs)
         sizes = None
         if self._task.target.moves:
-            sizes = each(upright_size, scalars(raw["image"]), SIZE)
+            size = functools.partial(upright_size, only_jpegs_turn=known.only_jpegs_turn)
+            sizes = each(size, scalars(raw["image"]), SIZE)
         request = Request(
             classes=known.classes,
             geometry=geometry_of(known.recipe),

@@ -10,10 +10,10 @@ from tfx.dsl.components.base import base_beam_component, executor_spec
 from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
-from ...records.errors import ShardsmithError, option
-from ...records.features import Tensor
+from ...records.errors import ShardsmithError
 from ...records.reading import handle
 from ...records.reading.discovery import list_shards
+from ...records.store import storage
 from ...records.store.manifest import Manifest
 from .. import user_code
 from ..executor import (
@@ -27,6 +27,7 @@ from ..executor import (
 from .pixels import pixel_reader
 from .preprocessing import Preprocessing
 from .recipe import RECIPE_JSON, Recipe
+from .source_images import check_source, with_rendering
 from .transformation import Transformation
 
 Store = Literal["uint8", "float32", "none"]
@@ -60,15 +61,18 @@ class Executor(BeamExecutor):
         schema, manifest = read_schema(input_dict["schema"][0]), Manifest.find(examples.uri)
         counts: list[int] = []
         if manifest:
-            _check_source(manifest, recipe, examples.uri)
+            check_source(manifest, recipe, examples.uri)
             if "train" in manifest.splits:
                 counts = handle.open(examples.uri, "train", as_numpy=True).class_counts()["train"]
         untrained = {"untrained": tuple(i for i, count in enumerate(counts) if not count)}
+        declared = Preprocessing.of_schema(recipe, schema, manifest).model_copy(update=untrained)
+        files = {split: list_shards(examples.uri, split) for split in split_names(examples)}
+        scratch = storage.join(graph_uri, ".scratch")
         transformation = Transformation(
-            Preprocessing.of_schema(recipe, schema, manifest).model_copy(update=untrained),
+            with_rendering(declared, manifest, files, self.runner, scratch),
             exec_properties.get("preprocessing_fn"),
             schema,
-            {split: list_shards(examples.uri, split) for split in split_names(examples)},
+            files,
             graph_uri,
             self.runner,
         )
@@ -80,31 +84,6 @@ class Executor(BeamExecutor):
                 transformed.uri, exec_properties["store"]
             )
             describe_examples(transformed, splits, examples.span)
-
-
-def _check_source(manifest: Manifest, recipe: Recipe, uri: str) -> None:
-    image = manifest.features.get("image")
-    if isinstance(image, Tensor) and image.dtype != "string":
-        raise ShardsmithError(
-            f"{uri} holds 'image' as plain {image.dtype} values. Write it from uint8 pixels, with "
-            "features={'image': records.Image('png')}."
-        )
-    resized = manifest.notes.get("resized")
-    if not resized:
-        return
-    remedy = f"convert without {option('resize')}"
-    if (tuple(resized["size"]), resized["fit"]) != (recipe.size, recipe.fit):
-        raise ShardsmithError(
-            f"These records were resized to {tuple(resized['size'])} by {resized['fit']}, and the "
-            f"recipe asks for {recipe.size} by {recipe.fit}. Training would resize twice and "
-            f"serving once. Use the same size and fit, or {remedy}."
-        )
-    if recipe.region or recipe.decode == "scaled":
-        asked = option("region") if recipe.region else option("decode", recipe.decode)
-        raise ShardsmithError(
-            f"These records were resized, so {asked} would act on small images in training and on "
-            f"the originals in serving. Leave it out, or {remedy}."
-        )
 
 
 class ImageTransform(base_beam_component.BaseBeamComponent):

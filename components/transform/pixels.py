@@ -14,6 +14,7 @@ from ...records.images.choices import Decode
 from ...records.images.decoding import decode_scaled
 from ...records.images.geometry import Geometry
 from ...records.images.headers import file_function
+from ...records.images.rendering import USUAL, Rendering
 from .. import user_code
 from ..graphs import PYTHON_CALLBACKS, nodes_behind
 from .recipe import Recipe, geometry_of
@@ -21,7 +22,9 @@ from .recipe import Recipe, geometry_of
 Reader = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 
 
-def pixel_reader(recipe: Recipe, *, in_python: bool = False) -> Reader:
+def pixel_reader(
+    recipe: Recipe, rendering: Rendering = USUAL, *, in_python: bool = False
+) -> Reader:
     """The function from a file's bytes to uint8 `[H, W, 3]` and the upright size, int32 `[2]`.
 
     With `in_python` it is faster and cannot be saved; see `decode_scaled`.
@@ -29,7 +32,7 @@ def pixel_reader(recipe: Recipe, *, in_python: bool = False) -> Reader:
     Raises:
         ShardsmithError: if the recipe's `pixel_fn` could not be served exactly as it is trained.
     """
-    resize = _resizer(geometry_of(recipe), recipe.decode, in_python)
+    resize = _resizer(geometry_of(recipe), rendering, recipe.decode, in_python)
     if recipe.pixel_fn is None:
         return resize
     try:
@@ -50,13 +53,13 @@ class _Unfit(Exception):
 
 
 @functools.lru_cache(maxsize=4)  # TensorFlow Transform traces its function several times
-def _resizer(geometry: Geometry, decode: Decode, in_python: bool) -> Reader:
+def _resizer(geometry: Geometry, rendering: Rendering, decode: Decode, in_python: bool) -> Reader:
     is_scaled = decode == "scaled"
 
     @file_function
     def resize(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         shrinkage = geometry.shrinkage if is_scaled else None
-        pixels, size = decode_scaled(data, shrinkage, in_python=in_python)
+        pixels, size = decode_scaled(data, rendering, shrinkage, in_python=in_python)
         return geometry.image(pixels, size if is_scaled else None), size
 
     return resize

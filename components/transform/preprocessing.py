@@ -18,6 +18,7 @@ from ...records.features.parsing import as_written
 from ...records.features.schema import read_classes, to_schema
 from ...records.images.choices import MeanAndStd
 from ...records.images.headers import SIZE
+from ...records.images.rendering import Rendering
 from ...records.store import storage
 from ...records.store.manifest import Manifest
 from ...records.targets.classes import Classes
@@ -25,12 +26,12 @@ from ...records.targets.registry import TARGETS, targets_in
 from .annotations import each, flattened, is_list, resized_target
 from .columns import ids_of, scalars
 from .pixels import pixel_reader
-from .recipe import Recipe, geometry_of
+from .recipe import Recipe, geometry_of, rendering_of
 
 Tensors = dict[str, Any]
 
 _FILE_NAME = "recipe.json"
-_VERSION = 2
+_VERSION = 3
 _BATCH_PIXELS = 2**20
 
 
@@ -44,6 +45,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
         classes, ignore_id: as the records declare them, which they need not.
         untrained: the ids of the classes that the train split is known to lack.
         plan: by which the records were read from their dataset, as JSON, which can be hashed.
+        only_jpegs_turn: see `Rendering`.
     """
 
     version: int = _VERSION
@@ -56,6 +58,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
     ignore_id: int | None
     untrained: tuple[int, ...] = ()
     plan: str = "{}"
+    only_jpegs_turn: bool = False
 
     @classmethod
     def load(cls, transform_graph_uri: str) -> Preprocessing:
@@ -68,7 +71,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
         saved = json.loads(storage.read_bytes(path))
         if saved["version"] > _VERSION:
             raise ShardsmithError(f"{path} comes from a newer Shardsmith; upgrade to read it.")
-        return cls(**saved)
+        return cls(**{"only_jpegs_turn": saved["version"] < 3} | saved)
 
     @classmethod
     def of_schema(
@@ -120,6 +123,11 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
         offset = tuple(255 * mean for mean in means)
         scale = tuple(1 / (255 * deviation) for deviation in deviations)
         return self.model_copy(update={"offset": offset, "scale": scale})
+
+    @property
+    def rendering(self) -> Rendering:
+        """How a file becomes RGB."""
+        return rendering_of(self.recipe, json.loads(self.plan), self.only_jpegs_turn)
 
     @property
     def input_shape(self) -> tuple[int, int, int]:
@@ -181,7 +189,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
     def resize(self, inputs: Mapping[str, Any], *, in_python: bool = False) -> Tensors:
         """The costly half: a batch of raw features as uint8 pixels, with targets to match."""
         pixels, sizes = each(
-            pixel_reader(self.recipe, in_python=in_python),
+            pixel_reader(self.recipe, self.rendering, in_python=in_python),
             scalars(inputs["image"]),
             (tf.TensorSpec([*self.recipe.size, 3], tf.uint8), SIZE),
         )

@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import pydantic
 from pydantic.dataclasses import dataclass
 
-from ...records.images.choices import Decode, Fit, MeanAndStd, Normalization, Region, Side
+from ...records.images.choices import (
+    Colour,
+    Decode,
+    Fit,
+    Levels,
+    MeanAndStd,
+    Normalization,
+    Region,
+    Side,
+)
 from ...records.images.geometry import Geometry
+from ...records.images.rendering import GREY, Rendering
 from .. import user_code
 
 _NAMED: dict[str, MeanAndStd] = {
@@ -35,6 +46,9 @@ class Recipe:
             `[H, W, 3]` image to the same shape and type. It runs before normalising.
         decode: "exact", or "scaled" to decode a large JPEG at 1/2, 1/4 or 1/8 of its size, which
             is quicker and gives slightly different pixels, in training and serving alike.
+        levels: the (low, high) values of a 16-bit image that become 0 and 255. Unless given, they
+            are measured on the training split.
+        background: the (R, G, B) that shows through transparency.
 
     Raises:
         ValueError: if a field has a value that it cannot take.
@@ -47,6 +61,8 @@ class Recipe:
     region: Region | None = None
     pixel_fn: str | None = None
     decode: Decode = "exact"
+    levels: Levels | None = None
+    background: Colour = GREY
 
     @pydantic.field_validator("size", mode="before")
     @classmethod
@@ -65,6 +81,12 @@ RECIPE_JSON = pydantic.TypeAdapter(Recipe)
 def geometry_of(recipe: Recipe) -> Geometry:
     """How the recipe moves an image, and with it masks and boxes."""
     return Geometry(recipe.size, recipe.fit, recipe.region)
+
+
+def rendering_of(recipe: Recipe, plan: Mapping[str, Any], only_jpegs_turn: bool) -> Rendering:
+    """How the recipe turns a file into RGB, for records that were read by `plan`."""
+    bands = tuple(plan["bands"]) if plan.get("bands") else None
+    return Rendering(recipe.levels, recipe.background, bands, only_jpegs_turn)
 
 
 def declared_statistics(recipe: Recipe) -> MeanAndStd:

@@ -16,6 +16,7 @@ import PIL.Image
 from ..errors import ShardsmithError
 from ..features import Feature, Image, Tensor, classes_of
 from ..images.arrays import upright_image
+from ..images.rendering import USUAL
 from ..jobs.mapping import map_shards
 from ..jobs.runner import Runner
 from ..jobs.threads import in_threads
@@ -55,6 +56,7 @@ class ImageSplit:
             )
         self.name, self._key = name, (keys + typed)[0]
         as_file = {self._key: Tensor("string")} if self._key in typed else {}
+        self._rendering = getattr(features[self._key], "rendering", USUAL)
         self.stored = StoredSplit(listing, name, as_file)
         self.targets = [target for target in targets_in(features) if _fits(target, features)]
         names, ignore_id = classes_of(features)
@@ -74,7 +76,7 @@ class ImageSplit:
         if not isinstance(value, bytes):
             is_rgb = value.shape[2:] == (3,)
             return PIL.Image.fromarray(value if is_rgb else thumbnail(value)), value.shape[:2]
-        image, factor = upright_image(value, at_least)
+        image, factor = upright_image(value, self._rendering, at_least)
         return image, (image.height * factor, image.width * factor)
 
     def image_bytes(self, row: dict[str, Any]) -> bytes:

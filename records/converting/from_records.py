@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import tensorflow as tf
@@ -19,9 +19,10 @@ from ..jobs.mapping import map_shards
 from ..jobs.runner import Runner
 from ..jobs.threads import in_threads
 from ..reading.discovery import ShardFile, list_shards
+from ..reading.image_survey import survey_images
 from ..reading.source import shard_chunks
 from ..store import storage
-from ..store.manifest import CLASS_COUNTS, Manifest, Shard
+from ..store.manifest import CLASS_COUNTS, LEVELS, Manifest, Shard
 from ..store.shards import STAGED, write_shards
 from ..store.transaction import Transaction
 from ..targets.classes import Classes
@@ -53,9 +54,16 @@ def convert_records(found: Converted, output: str, storing: Storing, runner: Run
         resize = None
     classes = Classes.of(manifest.classes, ignore_id=manifest.ignore_id)
     features = _resized_features(found, classes, resize) if resize else manifest.features
-    copy = functools.partial(_copy, manifest.features, classes, resize, storing)
     jobs = {name: list_shards(found.uri, old) for old, name in found.split_names.items()}
     with Transaction(output, overwrite=storing.overwrite) as transaction:
+        stored = manifest.features
+        if resize and isinstance(image := stored["image"], Image):
+            levels = image.levels
+            if not levels and LEVELS not in manifest.notes and "train" in jobs:
+                levels = survey_images({"train": jobs["train"]}, runner, transaction.staging).levels
+            stored["image"] = replace(image, shape=None, dtype="uint8", levels=levels)
+            features["image"] = Image(levels=levels)
+        copy = functools.partial(_copy, stored, classes, resize, storing)
         copies = map_shards(copy, jobs, runner, tally=_Copies, into=transaction).tallies
         notes = manifest.notes | resize_note(resize)
         if counts := notes.get(CLASS_COUNTS):
@@ -89,7 +97,6 @@ def _resized_features(found: Converted, classes: Classes, resize: Geometry) -> d
             f"{found.uri} was resized already, and doing so twice would not give the pixels that a "
             "served model sees. Convert the original dataset."
         )
-    features |= {"image": Image()}
     if isinstance(features.get("mask"), Mask):
         ignore_id = classes.fill if resize.fit == "pad" else classes.ignore_id
         features["mask"] = Mask(classes.names, ignore_id)
@@ -130,7 +137,7 @@ def _resized(
 ) -> tuple[bytes, Counter[int]]:
     targets = targets_in(features)
     keys = [key for target in targets for key in target.features(classes) if key in features]
-    stored = {"image": Image()} | {key: features[key] for key in keys}
+    stored = {key: features[key] for key in ("image", *keys)}
     try:
         row = decode_record(tf.constant(record), stored)
     except tf.errors.InvalidArgumentError as error:

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import functools
 import importlib.metadata
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ..errors import ShardsmithError, option
+from ..images.levels import levels_of
+from ..images.rendering import Rendering
 from ..jobs import collector
-from ..jobs.mapping import map_shards
+from ..jobs.mapping import Mapped, map_shards
 from ..jobs.runner import Runner
 from ..sources.classes import refuse_title
 from ..sources.dataset import Source
@@ -50,19 +54,26 @@ def convert_source(source: Source, output: str, storing: Storing, runner: Runner
             options.check == "decode" or resize is not None,
             resize,
             storing.compression,
+            Rendering(bands=options.bands),
         )
-        done = map_shards(
-            functools.partial(convert_shard, conversion),
-            plan_shards(source.examples, resize, storing.shard_bytes),
-            runner,
-            tally=ConversionTally,
-            into=transaction,
-        )
+        jobs = plan_shards(source.examples, resize, storing.shard_bytes)
+
+        def write(conversion: Conversion) -> Mapped[ConversionTally]:
+            convert = functools.partial(convert_shard, conversion)
+            return map_shards(convert, jobs, runner, tally=ConversionTally, into=transaction)
+
+        done = write(conversion)
+        levels = levels_of(done.tallies.get("train", done.total()).ranges)
+        conversion = replace(conversion, rendering=Rendering(levels, bands=options.bands))
+        if resize and levels:  # resizing leaves 8 bits, and only now is it known which
+            done = write(conversion)
         total = done.total()
         faults = source.faults + [Fault(*fault) for fault in total.faults]
         seen = set(map(int, total.class_counts))
         try:
-            enforce_policy(faults, len(source.examples) + len(source.faults), options)
+            more_pages = total.kinds["pages"] - total.kinds["stacks"]
+            enforce_policy(faults, len(source.examples) + len(source.faults) + more_pages, options)
+            _check_bands(source, total.kinds)
             _refuse_mixed_palettes(total.palette)
             if options.mask_values == "ids" and not source.class_map:
                 refuse_title(masks.classes, seen)
@@ -77,7 +88,21 @@ def convert_source(source: Source, output: str, storing: Storing, runner: Runner
         tallies = {split: done.tallies[split] for split in done.shards}
         notes, files = report(source, conversion, tallies, faults, classes)
         return transaction.commit(
-            features_of(source, classes), done.shards, storing.compression, notes, files
+            features_of(source, classes, levels), done.shards, storing.compression, notes, files
+        )
+
+
+def _check_bands(source: Source, kinds: Counter[str]) -> None:
+    if 2 * kinds["doubtful"] > kinds["glanced"]:
+        raise ShardsmithError(
+            "The images' fourth band is marked as alpha, but it is nowhere clear and mostly not "
+            f"opaque, as with infrared. Pass {option('bands', '0,1,2')} to leave it out, or "
+            f"{option('bands', '0,1,2,3')} if it is transparency."
+        )
+    # Bands that come with a reason are those of a model, and not the user's wish for this data.
+    if source.plan.bands and not kinds["bands"] and "bands" not in source.reasons:
+        raise ShardsmithError(
+            f"{option('bands')} has no effect, since no image has more than three. Leave it out."
         )
 
 

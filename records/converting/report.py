@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..images.geometry import Geometry
+from ..images.rendering import FULL_RANGE
 from ..sources.dataset import Source
 from ..sources.faults import Fault
-from ..store.manifest import CLASS_COUNTS, SKIPPED
+from ..store.manifest import CLASS_COUNTS, LEVELS, SKIPPED
 from ..targets.classes import Classes, first_names
 from ..targets.mask_colors import as_hex
 from ..targets.mask_rules import READINGS, MaskRules
@@ -54,6 +55,10 @@ def report(
     lines = _about_classes(classes, counts, masks) if source.task else []
     if transcoded := sum((tally.transcoded for tally in tallies.values()), Counter[str]()):
         lines.append(f"Transcoded to PNG: {_counted(transcoded)}")
+    if kinds["stacks"]:
+        lines.append(f"Stacks: {kinds['stacks']:,} files give {kinds['pages']:,} pages as examples")
+    if (levels := conversion.rendering.levels) and levels != FULL_RANGE:
+        lines.append(f"16-bit images: the values {levels[0]:,} to {levels[1]:,} become 0 to 255")
     if changes := Counter(f"{change['flaw']} {change['action']}" for change in lists[BOXES]):
         lines.append(f"Boxes: {_counted(changes)} (see {BOXES})")
     if lists[DUPLICATES]:
@@ -74,6 +79,7 @@ def report(
         "read": read,
         "skipped": len(skipped),
         CLASS_COUNTS: counts,
+        LEVELS: levels and list(levels),
     }
     if source.class_map:
         notes["class_map"] = source.class_map

@@ -9,6 +9,8 @@ from typing import TypeVar
 
 from ..features import Feature, Image, Tensor
 from ..images.geometry import Geometry
+from ..images.levels import Range
+from ..images.rendering import Rendering
 from ..sources.dataset import Source
 from ..sources.splits import stable_hash
 from ..store.shards import DEFAULT_SHARD_BYTES
@@ -43,12 +45,15 @@ class Conversion:
     decodes: bool
     resize: Geometry | None
     compression: str | None
+    rendering: Rendering
 
 
-def features_of(source: Source, classes: Classes) -> dict[str, Feature]:
+def features_of(
+    source: Source, classes: Classes, levels: Range | None = None
+) -> dict[str, Feature]:
     features: dict[str, Feature] = {
         "id": Tensor("string"),
-        "image": Image(),
+        "image": Image(levels=levels),
         "height": Tensor("int64"),
         "width": Tensor("int64"),
     }

@@ -15,21 +15,24 @@ import xxhash
 
 from ..errors import ShardsmithError
 from ..features.encoding import encode_batch
-from ..images.checking import to_png
+from ..images.checking import CheckedImage, has_doubtful_alpha, to_png
 from ..images.decoding import decode_image
 from ..images.geometry import Geometry
+from ..images.levels import range_in_use
 from ..jobs.threads import in_threads
 from ..sources.files.file import MEBIBYTE, File
 from ..store import storage
 from ..store.manifest import Shard
 from ..store.shards import write_shard
-from ..targets.base import checked_image
 from ..targets.example import Example
 from ..targets.mask_shapes import BadObjectFile
+from ..targets.pages import checked_pages
 from .fetching import fetched
 from .sharding import Conversion, runs_of
 
 _BATCH_BYTES = 4 * MEBIBYTE
+# So many images of each shard are decoded to see whether their alpha is one.
+_GLANCES = 16
 
 
 @dataclass
@@ -43,6 +46,7 @@ class ConversionTally:
     kinds: Counter[str] = field(default_factory=Counter)
     box_changes: list[dict[str, Any]] = field(default_factory=list)
     palette: dict[str, str] = field(default_factory=dict)  # a mask that has each entry
+    ranges: list[tuple[int, int]] = field(default_factory=list)  # of each 16-bit image
 
     def __iadd__(self, other: ConversionTally) -> ConversionTally:
         self.digests.update(other.digests)
@@ -52,6 +56,7 @@ class ConversionTally:
         self.kinds.update(other.kinds)
         self.box_changes += other.box_changes
         self.palette = other.palette | self.palette
+        self.ranges += other.ranges
         return self
 
 
@@ -62,7 +67,7 @@ def convert_shard(
 
     A shard with bad files gets none: a file that could not be read may be back by then.
     """
-    receipt_uri, rules = f"{uri}.json", repr(conversion.rules)
+    receipt_uri, rules = f"{uri}.json", repr((conversion.rules, conversion.rendering))
     if storage.exists(receipt_uri) and storage.exists(uri):
         receipt = json.loads(storage.read_bytes(receipt_uri))
         if storage.file_size(uri) == receipt["shard"]["size"] and receipt["rules"] == rules:
@@ -73,7 +78,8 @@ def convert_shard(
     def records() -> Generator[bytes, None, None]:
         nonlocal total
         batches = runs_of(examples, lambda e: e.size + _BATCH_BYTES // 256, _BATCH_BYTES)
-        convert = partial(_convert_batch, conversion=conversion)
+        glanced = {example.id for example in examples[:_GLANCES]}
+        convert = partial(_convert_batch, conversion=conversion, glanced=glanced)
         spare, limit = int(_only_copies(conversion, examples[0])), threads_for(conversion.resize)
         for encoded, tally in in_threads(convert, batches, spare_cores=spare, **limit):
             total += tally
@@ -105,32 +111,45 @@ def _only_copies(conversion: Conversion, first: Example) -> bool:
 
 
 def _convert_batch(
-    examples: list[Example], conversion: Conversion
+    examples: list[Example], conversion: Conversion, glanced: set[str]
 ) -> tuple[list[bytes], ConversionTally]:
     tally = ConversionTally()
-    rows = []
+    rows: list[dict[str, Any]] = []
     for example in fetched(examples):
-        rows += _rows_of(example, conversion, tally)
+        try:
+            pages = checked_pages(example, conversion.decodes, conversion.rendering.bands)
+        except ShardsmithError as error:
+            tally.faults.append([example.id, str(error)])
+            continue
+        if len(pages) > 1:
+            tally.kinds.update(stacks=1, pages=len(pages))
+        if example.id in glanced and not conversion.rendering.bands:
+            tally.kinds.update(glanced=1, doubtful=int(has_doubtful_alpha(pages[0][1].data)))
+        rows += filter(None, (_row_of(*page, conversion, tally) for page in pages))
     batch = {name: [row[name] for row in rows] for name in conversion.features}
     return encode_batch(conversion.features, batch) if rows else [], tally
 
 
-def _rows_of(example: Example, conversion: Conversion, tally: ConversionTally) -> list[Any]:
-    """The example's record, or none and a fault. One bad file among its objects costs only that."""
-    try:
-        return [_convert(example, conversion, tally)]
-    except ShardsmithError as error:
-        if not isinstance(error, BadObjectFile) or len(example.shapes or ()) < 2:
-            tally.faults.append([example.id, str(error)])
-            return []
-        tally.faults.append([error.path, error.reason])
-        shapes = [shape for shape in example.shapes or () if shape.outline.path != error.path]
-    return _rows_of(replace(example, shapes=shapes), conversion, tally)
+def _row_of(
+    example: Example, image: CheckedImage, conversion: Conversion, tally: ConversionTally
+) -> dict[str, Any] | None:
+    """The example's record, or else a fault. One bad file among its objects costs only that."""
+    while True:
+        try:
+            return _convert(example, image, conversion, tally)
+        except ShardsmithError as error:
+            if not isinstance(error, BadObjectFile) or len(example.shapes or ()) < 2:
+                tally.faults.append([example.id, str(error)])
+                return None
+            tally.faults.append([error.path, error.reason])
+            shapes = [shape for shape in example.shapes or () if shape.outline.path != error.path]
+            example = replace(example, shapes=shapes)
 
 
-def _convert(example: Example, conversion: Conversion, tally: ConversionTally) -> dict[str, Any]:
+def _convert(
+    example: Example, image: CheckedImage, conversion: Conversion, tally: ConversionTally
+) -> dict[str, Any]:
     """One record's values. `tally` changes only after every check has passed."""
-    image, original = checked_image(example, conversion.decodes)
     resize = conversion.resize
     row: dict[str, Any] = dict(example.columns or {})
     row |= {"id": example.id.encode(errors="surrogateescape"), "image": image.data}
@@ -149,8 +168,12 @@ def _convert(example: Example, conversion: Conversion, tally: ConversionTally) -
             tally.palette = dict.fromkeys(encoded.palette, example.mask.path) | tally.palette
 
     if resize:
-        row["image"] = resized_png(decode_image(image.data), resize)
+        row["image"] = resized_png(decode_image(image.data, conversion.rendering), resize)
     elif image.transcoded:
         tally.transcoded[image.transcoded] += 1
-    tally.digests[example.id] = xxhash.xxh3_128_hexdigest(original)
+    if image.has_chosen_bands:
+        tally.kinds["bands"] += 1
+    if in_use := range_in_use(image.data):
+        tally.ranges.append(in_use)
+    tally.digests[example.id] = xxhash.xxh3_128_hexdigest(image.data)
     return row

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import io
 import re
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 import PIL.Image
-import PIL.ImageOps
 
 from ..errors import ShardsmithError
 from ..images import arrays
+from ..images.orientation import loaded_upright
+from ..images.rendering import FULL_RANGE, Rendering
 from ..lazy import tf
 from .base import Feature, Parsed, class_names, dtype_name, shape_tuple
 from .stacks import Dimensions, each_row, rows_of, to_array
@@ -56,6 +57,9 @@ class Image(_Picture):
 
     It is read as upright RGB, uint8 [H, W, 3]. With `shape`, which `write` fills in from pixel
     arrays, it is read in that shape and `dtype`, so grey, alpha and 16 bits come back as given.
+    `levels` are the values of a 16-bit file that become 0 and 255; `write` and `convert` measure
+    them on `train`. `only_jpegs_turn` marks records of format 1; see `Rendering`.
+
     Raises ShardsmithError unless `format` is "png", or "jpeg" with uint8 pixels.
     """
 
@@ -63,6 +67,8 @@ class Image(_Picture):
     _: KW_ONLY
     shape: Dimensions | None = None
     dtype: Any = "uint8"
+    levels: tuple[int, int] | None = None
+    only_jpegs_turn: bool = field(default=False, repr=False, compare=False)
 
     tag: ClassVar[str] = "image"
 
@@ -78,26 +84,42 @@ class Image(_Picture):
                 f"{self.dtype} pixels cannot be stored as {kind or 'png'}; JPEG takes uint8, and "
                 "PNG also uint16 with a shape. Convert them, or store them as a Tensor"
             )
+        if self.levels is not None:
+            self._set(levels=(ends := tuple(map(int, self.levels))))
+            if len(ends) != 2 or not (0 <= ends[0] < ends[1] <= FULL_RANGE[1] and self.is_rendered):
+                raise ShardsmithError(
+                    f"levels are (low, high) within 0..65535, for images that are read as uint8 "
+                    f"RGB; correct {ends}, or leave them out"
+                )
 
     @property
     def form(self) -> tuple[str, Dimensions]:
         return self.dtype, self.shape or (None, None, 3)
 
-    def decode(self, name: str, parsed: Parsed) -> tf.Tensor:
-        from ..images.decoding import decode_image
+    @property
+    def is_rendered(self) -> bool:
+        """Whether it is read as a viewer shows it, and not as it is stored."""
+        return self._channels == 3 and self.dtype == "uint8"
 
-        if self._channels == 3 and self.dtype == "uint8":
-            pixels = decode_image(parsed[name])
+    @property
+    def rendering(self) -> Rendering:
+        """How its files become RGB."""
+        return Rendering(self.levels, only_jpegs_turn=self.only_jpegs_turn)
+
+    def decode(self, name: str, parsed: Parsed) -> tf.Tensor:
+        from ..images.decoding import decode_channels, decode_image
+
+        if self.is_rendered:
+            pixels = decode_image(parsed[name], self.rendering)
         else:
-            # This op decodes JPEG too, and unlike decode_image it takes two channels.
-            channels = 0 if self._channels in (None, 2) else self._channels
-            pixels = tf.io.decode_png(parsed[name], channels, self.dtype)
+            channels = 0 if self._channels == 2 else self._channels or 0
+            pixels = decode_channels(parsed[name], channels, self.dtype)
         shape = self.form[1]
         return tf.ensure_shape(pixels if len(shape) == 3 else pixels[..., 0], shape)
 
     def decode_numpy(self, name: str, stored: Stored) -> np.ndarray:
-        if self._channels == 3 and self.dtype == "uint8":
-            pixels = arrays.image_array(stored.file(name))
+        if self.is_rendered:
+            pixels = arrays.image_array(stored.file(name), self.rendering)
         else:
             pixels = arrays.channels_array(stored.file(name), self._channels, self.dtype)
         shape = self.form[1]
@@ -115,7 +137,7 @@ class Image(_Picture):
         if row is None or isinstance(row, str):
             raise ValueError(f"expected pixels or the bytes of an image file, not {row!r:.80}")
         if isinstance(row, PIL.Image.Image):
-            row = PIL.ImageOps.exif_transpose(row)
+            row = loaded_upright(row)
             if row.mode in ("1", "P", "CMYK", "YCbCr", "HSV"):
                 row = row.convert("RGBA" if row.has_transparency_data else "RGB")
         if np.asarray(row).dtype.kind == "f":

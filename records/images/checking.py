@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import contextlib
 import io
-import re
 import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import imagecodecs
 import numpy as np
 import PIL.Image
-import PIL.ImageOps
 
-from ..errors import ShardsmithError
+from ..errors import ShardsmithError, option
 from ..lazy import tf
-from . import png
-from .arrays import MAX_PIXELS
+from . import png, tiff
+from .arrays import MAX_PIXELS, png_channels
+from .orientation import (
+    JPEG,
+    jpeg_segments,
+    loaded_upright,
+    orientation_of,
+    upright,
+    upright_size,
+)
 
 # Not all that Pillow knows: some of its readers start other programs.
 _FORMATS = ["PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF", "PPM", "JPEG2000", "AVIF", "DIB", "TGA"]
-_JPEG_SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
-_JPEG_SCAN = b"\xda"
 _JPEG_FRAMES = b"\xc0\xc1\xc2\xc9\xca"
 
 
@@ -32,6 +37,7 @@ class CheckedImage(NamedTuple):
     size: tuple[int, int]
     is_turned: bool = False
     transcoded: str | None = None
+    has_chosen_bands: bool = False
 
     def require_size(self, size: tuple[int, int], subject: str = "is") -> None:
         """Raises unless a mask or an annotation of this height and width fits the image."""
@@ -43,23 +49,61 @@ class CheckedImage(NamedTuple):
             )
 
 
-def check_image(data: bytes, *, decode: bool) -> CheckedImage:
-    """The bytes to store for an image file. Raises with the reason if it is a bad file."""
+def check_pages(
+    data: bytes, *, decode: bool, bands: tuple[int, ...] | None = None
+) -> list[CheckedImage]:
+    """What to store for each page of an image file. Raises with the reason if it is a bad file.
+
+    `bands` are those that are kept of an image with more than red, green and blue.
+    """
+    return [check_image(page, decode=decode, bands=bands) for page in tiff.pages_of(data)]
+
+
+def check_image(data: bytes, *, decode: bool, bands: tuple[int, ...] | None = None) -> CheckedImage:
+    """As `check_pages`, for a file's first page."""
     try:
-        if data.startswith(b"\xff\xd8\xff"):
+        if data.startswith(JPEG):
             return _check_jpeg(data, decode)
+        if tiff.is_tiff(data) and (found := tiff.bands_of(data)):
+            return _as_png(*found, "TIFF", bands)
         with opened(data) as image:
             size: tuple[int, ...] = (image.height, image.width)
+            if bands and image.has_transparency_data:
+                return _transcode(image, data, bands)
             if image.format == "PNG":
                 if decode and not png.is_sound(data):
                     tf.raw_ops.DecodePng(contents=data, channels=3)
             elif image.format == "GIF":
                 size = _decoded_shape(data)[:2]
             elif not _graph_decodes(data, image, decode):
-                return _transcode(image)
-            return CheckedImage(data, (size[0], size[1]))
+                return _transcode(image, data, bands)
+            return _as_it_is(data, (size[0], size[1]))
     except tf.errors.InvalidArgumentError as error:
         raise ShardsmithError("is damaged or cut short, and does not decode; replace it") from error
+
+
+def without_tag(data: bytes, turn: bool) -> bytes:
+    """A turned PNG or WebP file as a PNG without orientation: upright if `turn`, else as stored."""
+    if data.startswith(JPEG) or (orientation := orientation_of(data)) == 1:
+        return data
+    with opened(data) as image:
+        pixels = png_channels(data) if image.format == "PNG" else np.asarray(image)
+    return _as_png(upright(pixels, orientation if turn else 1), True, None, None).data
+
+
+def has_doubtful_alpha(data: bytes) -> bool:
+    """Whether the fourth channel of an RGBA PNG looks like a measurement, such as infrared.
+
+    It does if it varies, next to none of it is clear, and less than half of it is opaque.
+    """
+    if not data.startswith(b"\x89PNG") or data[25:26] != b"\x06":
+        return False
+    try:
+        alpha = png_channels(data)[..., 3]
+    except ValueError:  # whoever uses the image reports that
+        return False
+    is_opaque = alpha == np.iinfo(alpha.dtype).max
+    return bool(np.ptp(alpha) and (alpha == 0).mean() < 0.001 and is_opaque.mean() < 0.5)
 
 
 @contextlib.contextmanager
@@ -101,34 +145,23 @@ def to_png(image: PIL.Image.Image) -> bytes:
     return stream.getvalue()
 
 
+def _as_it_is(data: bytes, stored: tuple[int, int]) -> CheckedImage:
+    size = upright_size(stored, orientation_of(data))
+    return CheckedImage(data, size, is_turned=size != stored)
+
+
 def _check_jpeg(data: bytes, decode: bool) -> CheckedImage:
-    height, width, has_exif = _jpeg_header(data)
-    check_size(height, width)
-    if decode:
-        # An eighth of the size still reads every coded bit, in a third of the time.
-        tf.raw_ops.DecodeJpeg(contents=data, channels=3, ratio=8)
-    if not has_exif:
-        return CheckedImage(data, (height, width))
-    from .headers import upright_size
-
-    upright = upright_size(data).numpy().tolist()
-    return CheckedImage(data, (upright[0], upright[1]), is_turned=upright[0] != height)
-
-
-def _jpeg_header(data: bytes) -> tuple[int, int, bool]:
-    """Stored size, and whether EXIF is present. A library would double a photo's cost."""
-    at, frame, has_exif = 2, b"", False
-    while (segment := _JPEG_SEGMENT.search(data, at)) and segment[1] != _JPEG_SCAN:
-        at = segment.end()
-        frame = frame or (data[at : at + 5] if segment[1] in _JPEG_FRAMES else b"")
-        has_exif = has_exif or data.startswith(b"Exif", at)
-        at += max(int.from_bytes(segment[2], "big") - 2, 0)
-    bits, height, width = struct.unpack(">BHH", frame.ljust(5, b"\0"))
+    frames = (bytes(body[:5]) for kind, body in jpeg_segments(data) if kind in _JPEG_FRAMES)
+    bits, height, width = struct.unpack(">BHH", next(frames, b"").ljust(5, b"\0"))
     if bits != 8 or not height or not width:
         raise ShardsmithError(
             "is damaged, or a 12-bit or lossless JPEG; replace it, or save it as PNG"
         )
-    return height, width, has_exif
+    check_size(height, width)
+    if decode:
+        # An eighth of the size still reads every coded bit, in a third of the time.
+        tf.raw_ops.DecodeJpeg(contents=data, channels=3, ratio=8)
+    return _as_it_is(data, (height, width))
 
 
 def _decoded_shape(data: bytes) -> tuple[int, ...]:
@@ -143,21 +176,60 @@ def _graph_decodes(data: bytes, image: PIL.Image.Image, decode: bool) -> bool:
     if image.format == "WEBP" and not decode:
         return True
     try:
-        return bool(_decoded_shape(data) == (image.height, image.width, 3))
+        return sorted(_decoded_shape(data)[:2]) == sorted(image.size)
     except tf.errors.InvalidArgumentError:
         return False
 
 
-def _transcode(image: PIL.Image.Image) -> CheckedImage:
-    name, stored = image.format, image.size
-    image = PIL.ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):
-        levels = np.asarray(image)
-        if image.mode == "F" or levels.min() < 0 or levels.max() > 65535:
+def _transcode(image: PIL.Image.Image, data: bytes, bands: tuple[int, ...] | None) -> CheckedImage:
+    name, stored = image.format, (image.height, image.width)
+    # Of these two, Pillow keeps only 8 bits of each colour.
+    if name == "PNG":
+        pixels = upright(png_channels(data), orientation_of(data))
+        pixels = pixels[..., [0, 0, 0, 1]] if pixels.shape[2] == 2 else pixels
+    elif name == "JPEG2000" and (deep := _jpeg2000(data)).dtype != np.uint8:
+        pixels = deep
+    else:
+        image = loaded_upright(image)
+        if image.mode not in ("L", "RGB") and not image.mode.startswith(("I", "F")):
+            mode = "RGBA" if image.has_transparency_data else "L" if image.mode == "1" else "RGB"
+            image = image.convert(mode)
+        pixels = np.asarray(image)
+    checked = _as_png(np.atleast_3d(pixels), True, name, bands)
+    return checked._replace(is_turned=checked.size != stored)
+
+
+def _jpeg2000(data: bytes) -> np.ndarray:
+    try:
+        return imagecodecs.jpeg2k_decode(data)
+    except imagecodecs.Jpeg2kError as error:
+        raise ValueError(error) from error
+    except NotImplementedError:  # subsampled colours, which Pillow reads
+        return np.empty(0, np.uint8)
+
+
+def _as_png(
+    pixels: np.ndarray, is_picture: bool, name: str | None, bands: tuple[int, ...] | None
+) -> CheckedImage:
+    """Pixels `[H, W, bands]` without loss. In a picture they are grey or RGB, and perhaps alpha."""
+    count = pixels.shape[2]
+    chooses = bands is not None and count not in (1, 3)
+    if chooses and max(bands or ()) < count:
+        pixels = pixels[..., bands]
+    elif chooses or not is_picture:
+        example = option("bands", "0,1,2" if count > 2 else "0,1,0")
+        raise ShardsmithError(
+            f"has {count} bands, numbered from 0; choose red, green and blue, as in {example}"
+        )
+    if pixels.dtype not in (np.uint8, np.uint16):
+        with np.errstate(invalid="ignore"):
+            whole = pixels.real.astype(np.uint16)
+        if not np.array_equal(whole, pixels):
             raise ShardsmithError(
-                f"holds {levels.dtype} values, which no PNG can; scale it to 8 or 16 bits"
+                f"holds {pixels.dtype} values from {np.nanmin(pixels):.6g} to "
+                f"{np.nanmax(pixels):.6g}, and only whole numbers from 0 to 65,535 can be stored "
+                "exactly; shift and scale all images alike to that range, and save them as uint16"
             )
-        image = PIL.Image.fromarray(levels.astype(np.uint16))
-    elif image.mode not in ("1", "L", "LA", "RGB", "RGBA"):
-        image = image.convert("RGB")
-    return CheckedImage(to_png(image), (image.height, image.width), image.size != stored, name)
+        pixels = whole
+    data = bytes(imagecodecs.png_encode(pixels.copy(), level=3))
+    return CheckedImage(data, pixels.shape[:2], False, name, chooses)

@@ -1,4 +1,4 @@
-"""The one decoder: reading, training and the served graph all turn bytes into pixels here."""
+"""The graph's decoder: `read`, training and the served model all turn bytes into pixels here."""
 
 from __future__ import annotations
 
@@ -11,43 +11,67 @@ import tensorflow as tf
 from . import headers, png
 from .branching import require
 from .headers import file_function, numbers_at, part, within_limit
+from .orientation import JPEG, STEPS
+from .rendering import FULL_RANGE, USUAL, Rendering
 
 _RATIOS = (1, 2, 4, 8)
 Decoded = tuple[tf.Tensor, tf.Tensor]
+Shrinkage = Callable[[tf.Tensor], tf.Tensor]
 
 
-@file_function
-def decode_image(data: tf.Tensor) -> tf.Tensor:
+def decode_image(data: tf.Tensor | bytes, rendering: Rendering = USUAL) -> tf.Tensor:
     """An image file's bytes as upright RGB, uint8 `[H, W, 3]`.
 
-    Grey, palette and CMYK become RGB, alpha is dropped, 16 bits keep their high byte, and an
+    Grey, palette and CMYK become RGB, 16 bits and transparency go as `rendering` says, and an
     animation gives its first frame. Anything but a JPEG, PNG, GIF, BMP or WebP file of at most
     `MAX_PIXELS` raises `tf.errors.InvalidArgumentError`, which names the cause.
     """
-    return decode_scaled(data, None)[0]
+    return _decoder(rendering)(data)
+
+
+@functools.lru_cache(maxsize=8)
+def _decoder(rendering: Rendering) -> Callable[[tf.Tensor], tf.Tensor]:
+    return file_function(lambda data: decode_scaled(data, rendering, None)[0])
 
 
 def decode_scaled(
-    data: tf.Tensor, shrinkage: Callable[[tf.Tensor], tf.Tensor] | None, *, in_python: bool = False
+    data: tf.Tensor, rendering: Rendering, shrinkage: Shrinkage | None, *, in_python: bool = False
 ) -> Decoded:
     """What `decode_image` gives, though a JPEG may be smaller, and the full upright size.
 
     Args:
         data: an image file's bytes.
+        rendering: as for `decode_image`.
         shrinkage: from an upright size, int32 `[2]`, to how many times smaller the image may be
             decoded. None keeps the full size.
         in_python: leaves plain PNGs to `png.plain_pixels`, which gives the same pixels in half the
             time. Such a graph cannot be saved.
     """
-    decoders: dict[str, Callable[[tf.Tensor], Decoded]] = {
+    # Each gives uint8 RGB or RGBA as it is stored, and the stored size.
+    decoders: dict[str, Callable[..., Decoded]] = {
         "jpeg": functools.partial(_jpeg, shrinkage=shrinkage) if shrinkage else _jpeg,
-        "png": _png_in_python if in_python else _png,
-        "gif": _gif,
+        "png": _png_decoder(rendering, in_python),
+        "gif": _gif_decoder(rendering.background),
         "bmp": _bmp,
         "webp": _webp,
     }
-    specs = (tf.TensorSpec([None, None, 3], tf.uint8), headers.SIZE)
-    return headers.by_format(data, decoders, specs)
+    orientation = headers.orientation(data, rendering.only_jpegs_turn)
+    specs = (tf.TensorSpec([None] * 3, tf.uint8), headers.SIZE)
+    stored, size = headers.by_format(data, decoders, specs, orientation)
+    rgb = tf.cond(tf.shape(stored)[2] > 3, lambda: _flattened(stored, rendering), lambda: stored)
+    pixels = tf.cond(orientation > 1, lambda: _upright(rgb, orientation), lambda: rgb)
+    return tf.ensure_shape(pixels, [None, None, 3]), headers.turned(size, orientation)
+
+
+def decode_channels(data: tf.Tensor, channels: int, dtype: str) -> tf.Tensor:
+    """A PNG or JPEG file as it is stored, `[H, W, channels]`. With 0 it keeps its own channels."""
+    if dtype != "uint8" or channels > 3:
+        return tf.io.decode_png(data, channels, dtype)
+    return tf.cond(
+        tf.equal(tf.strings.substr(data, 0, 3), JPEG),
+        lambda: tf.io.decode_jpeg(data, channels, dct_method="INTEGER_ACCURATE"),
+        lambda: tf.io.decode_png(data, channels),
+    )
 
 
 @file_function
@@ -68,86 +92,157 @@ def decode_mask(data: tf.Tensor) -> tf.Tensor:
     return tf.squeeze(ids, -1)
 
 
-def _jpeg(data: tf.Tensor, shrinkage: Callable[[tf.Tensor], tf.Tensor] | None = None) -> Decoded:
-    stored, orientation = headers.jpeg_size(data), headers.jpeg_orientation(data)
-    data, size = within_limit(data, stored), headers.turned(stored, orientation)
+def _upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
+    swaps, flips = tf.split(tf.gather(list(STEPS.values()), orientation - 1), [1, 2])
+    pixels = tf.transpose(pixels, tf.where(swaps > 0, [1, 0, 2], [0, 1, 2]))
+    return tf.reverse(pixels, tf.squeeze(tf.where(flips), 1))
+
+
+def _bands(rendering: Rendering) -> tuple[int, ...]:
+    """Which of four channels are red, green, blue and, if there is a fourth, alpha."""
+    return rendering.bands if rendering.bands and max(rendering.bands) < 4 else (0, 1, 2, 3)
+
+
+def _flattened(pixels: tf.Tensor, rendering: Rendering) -> tf.Tensor:
+    """Four channels as three. Whole numbers give the same result on every machine."""
+    channels = tf.unstack(pixels, 4, axis=2)
+    colours = [channels[band] for band in _bands(rendering)]
+    if len(colours) == 3:
+        return tf.stack(colours, 2)
+    *colours, alpha = colours
+
+    def mixed() -> tf.Tensor:
+        share = tf.cast(alpha, tf.int32)
+        return tf.cast(
+            [
+                tf.truncatediv((tf.cast(own, tf.int32) - behind) * share + behind * 255 + 127, 255)
+                for own, behind in zip(colours, rendering.background, strict=True)
+            ],
+            tf.uint8,
+        )
+
+    planes = tf.cond(tf.reduce_min(alpha) < 255, mixed, lambda: tf.stack(colours))
+    return tf.transpose(planes, [1, 2, 0])
+
+
+def _levelled(values: tf.Tensor, ranges: list[tuple[int, int]]) -> tf.Tensor:
+    """Uint16 as uint8, with a range for each channel or one for all."""
+    low, high = np.array(ranges, np.int32).T
+    steps = tf.minimum(tf.maximum(tf.cast(values, tf.int32), low), high) - low
+    return tf.cast(tf.truncatediv(steps * 510 + (high - low), 2 * (high - low)), tf.uint8)
+
+
+def _jpeg(data: tf.Tensor, orientation: tf.Tensor, shrinkage: Shrinkage | None = None) -> Decoded:
+    size = headers.jpeg_size(data)
+    data = within_limit(data, size)
     # The accurate DCT is libjpeg's and Pillow's default; TensorFlow's is a grey level off.
     decoders = [
         functools.partial(tf.io.decode_jpeg, data, 3, ratio, dct_method="INTEGER_ACCURATE")
         for ratio in _RATIOS
     ]
     if shrinkage is None:
-        pixels = decoders[0]()
-    else:
-        halvings = tf.reduce_sum(tf.cast(shrinkage(size) >= _RATIOS[1:], tf.int32))
-        pixels = tf.switch_case(halvings, decoders)
-    return tf.cond(orientation > 1, lambda: _upright(pixels, orientation), lambda: pixels), size
+        return decoders[0](), size
+    times = shrinkage(headers.turned(size, orientation))
+    return tf.switch_case(tf.reduce_sum(tf.cast(times >= _RATIOS[1:], tf.int32)), decoders), size
 
 
-def _upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
-    # Orientations 5 to 8 are 1 to 4 after swapping rows and columns.
-    pixels = tf.transpose(pixels, tf.where(orientation > 4, [1, 0, 2], [0, 1, 2]))
-    flips = tf.gather([[0, 0], [0, 1], [1, 1], [1, 0]] * 2, orientation - 1)
-    return tf.reverse(pixels, tf.squeeze(tf.where(flips), 1))
+@functools.lru_cache(maxsize=8)
+def _png_decoder(rendering: Rendering, in_python: bool) -> Callable[..., Decoded]:
+    levels = rendering.levels or FULL_RANGE
+    with_alpha = [FULL_RANGE if (band,) == _bands(rendering)[3:] else levels for band in range(4)]
+
+    def in_graph(data: tf.Tensor) -> tf.Tensor:
+        def deep() -> tf.Tensor:
+            own = _levelled(tf.io.decode_png(data, 0, tf.uint16), [levels])
+            return tf.tile(own, [1, 1, 3 // tf.shape(own)[2]])
+
+        depth, colour_type = tf.unstack(numbers_at(data, 24, 2))
+        # A chunk's name that occurs by chance costs only time: the alpha is then opaque.
+        is_clear = (colour_type > 3) | (tf.size(headers.pieces(data, b"tRNS", 1)) > 1)
+        decoders = [
+            lambda: tf.io.decode_png(data, 3),
+            lambda: tf.io.decode_png(data, 4),
+            deep,
+            lambda: _levelled(tf.io.decode_png(data, 4, tf.uint16), with_alpha),
+        ]
+        return tf.switch_case(tf.where(depth > 8, 2, 0) + tf.cast(is_clear, tf.int32), decoders)
+
+    def decode(data: tf.Tensor, _: tf.Tensor) -> Decoded:
+        size = headers.png_size(data)
+        data = within_limit(data, size)
+        if not in_python:
+            return in_graph(data), size
+        pixels = tf.numpy_function(_plain_png, [data], tf.uint8, stateful=False)
+        pixels.set_shape([None] * 3)
+        return tf.cond(tf.size(pixels) > 0, lambda: pixels, lambda: in_graph(data)), size
+
+    return decode
 
 
-def _png(data: tf.Tensor) -> Decoded:
-    size = headers.png_size(data)
-    return tf.io.decode_png(within_limit(data, size), 3), size
+def _plain_png(file: bytes) -> np.ndarray:
+    """RGB or RGBA, or nothing if the file is not plain."""
+    pixels = png.plain_pixels(file)
+    if pixels is None:
+        return np.empty((0, 0, 3), np.uint8)
+    count = pixels.shape[2]
+    return pixels if count > 2 else pixels.repeat(3, 2) if count == 1 else pixels[..., [0, 0, 0, 1]]
 
 
-def _png_in_python(data: tf.Tensor) -> Decoded:
-    def rgb(file: bytes) -> np.ndarray:
-        pixels = png.plain_pixels(file)
-        if pixels is None:
-            return np.empty((0, 0, 3), np.uint8)
-        return pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1].repeat(3, 2)
+@functools.lru_cache(maxsize=8)
+def _gif_decoder(background: tuple[int, int, int]) -> Callable[..., Decoded]:
+    def decode(data: tf.Tensor, _: tf.Tensor) -> Decoded:
+        frame = headers.gif_frame(data)
+        data = within_limit(data, frame.canvas)
+        # TensorFlow gives no alpha, so the transparent entry of the palette gets the background.
+        own_start, own_end = frame.start + 10, frame.pixels_start - 1
+        has_own = own_end > own_start
+        entry = tf.where(has_own, own_start, 13) + 3 * tf.maximum(frame.clear, 0)
+        is_clear = (frame.clear >= 0) & (entry < tf.where(has_own, own_end, frame.screen_end))
+        ground = tf.where(is_clear, bytes(background), part(data, entry, 3))
+        data = tf.strings.join([part(data, 0, entry), ground, part(data, entry + 3, -1)])
+        # TensorFlow inflates every frame whatever its size, so hand it a file of only the first.
+        after_corner, at_origin = frame.start + 5, b",\0\0\0\0"
+        length = headers.gif_blocks_end(data, frame.pixels_start) - after_corner
+        parts = [part(data, 0, frame.screen_end), at_origin, part(data, after_corner, length), ";"]
+        pixels = tf.squeeze(tf.io.decode_gif(tf.strings.join(parts)), 0)
+        after = frame.canvas - frame.corner - tf.shape(pixels)[:2]
+        margins = tf.concat([tf.stack([frame.corner, after], 1), [[0, 0]]], 0)
+        # What the frame leaves uncovered has that entry's colour, or the first's.
+        fill = tf.io.decode_raw(ground, tf.uint8, fixed_length=3)
+        return tf.pad(pixels - fill, margins) + fill, frame.canvas
 
-    size = headers.png_size(data)
-    data = within_limit(data, size)
-    pixels = tf.numpy_function(rgb, [data], tf.uint8, stateful=False)
-    pixels.set_shape([None, None, 3])
-    return tf.cond(tf.size(pixels) > 0, lambda: pixels, lambda: tf.io.decode_png(data, 3)), size
+    return decode
 
 
-def _gif(data: tf.Tensor) -> Decoded:
-    # TensorFlow inflates every frame whatever its size, so hand it a file of only the first.
-    frame = headers.gif_frame(data)
-    data = within_limit(data, frame.canvas)
-    after_corner, at_origin = frame.start + 5, b",\0\0\0\0"
-    body = part(data, after_corner, headers.gif_blocks_end(data, frame.pixels_start) - after_corner)
-    file = tf.strings.join([tf.strings.substr(data, 0, frame.screen_end), at_origin, body, ";"])
-    pixels = tf.squeeze(tf.io.decode_gif(file), 0)
-    after = frame.canvas - frame.corner - tf.shape(pixels)[:2]
-    margins = tf.concat([tf.stack([frame.corner, after], 1), [[0, 0]]], 0)
-    return tf.pad(pixels, margins), frame.canvas
-
-
-def _bmp(data: tf.Tensor) -> Decoded:
+def _bmp(data: tf.Tensor, _: tf.Tensor) -> Decoded:
     size = headers.bmp_size(data)
     header_bytes, _, _, planes_and_depth, compression = tf.unstack(
         numbers_at(data, 14, 5, tf.int32)
     )
-    depth = planes_and_depth // 2**16
+    depth, has_fields = planes_and_depth // 2**16, tf.equal(compression, 3)
     usual_fields = tf.equal(part(data, 54, 12), bytes.fromhex("0000ff00 00ff0000 ff000000"))
     data = require(
         (header_bytes >= 40)
         & tf.reduce_any(tf.equal(depth, [8, 24, 32]))
-        & (tf.equal(compression, 0) | (tf.equal(compression, 3) & usual_fields)),
+        & (tf.equal(compression, 0) | (has_fields & usual_fields)),
         ["Only uncompressed BMP of 8, 24 or 32 bits can be decoded; send this image as PNG."],
         within_limit(data, size),
     )
-    pixels = tf.io.decode_bmp(data, 3)
+    # A fourth byte is alpha only if the header names it.
+    has_alpha = has_fields & (header_bytes >= 56) & tf.equal(part(data, 66, 4), b"\0\0\0\xff")
+    own = tf.io.decode_bmp(data)
 
     def coloured() -> tf.Tensor:  # TensorFlow returns a palette's indices as if they were grey
         stored = tf.io.decode_raw(part(data, 14 + header_bytes, 1024), tf.uint8, fixed_length=1024)
         palette = tf.reshape(stored, [256, 4])[:, 2::-1]
-        return tf.gather(palette, tf.cast(pixels[..., 0], tf.int32))
+        return tf.gather(palette, tf.cast(own[..., 0], tf.int32))
 
-    return tf.cond(tf.equal(depth, 8), coloured, lambda: pixels), size
+    return tf.cond(
+        tf.equal(depth, 8), coloured, lambda: own[..., : tf.where(has_alpha, 4, 3)]
+    ), size
 
 
-def _webp(data: tf.Tensor) -> Decoded:
+def _webp(data: tf.Tensor, _: tf.Tensor) -> Decoded:
     size = headers.webp_size(data)
     data = within_limit(data, size)
     variant, *_, flags = tf.unstack(numbers_at(data, 15, 6))
@@ -155,4 +250,4 @@ def _webp(data: tf.Tensor) -> Decoded:
     # TensorFlow scrambles an animation's channels unless its header announces alpha.
     with_alpha = tf.strings.join([tf.strings.substr(data, 0, 20), b"\x12", part(data, 21, -1)])
     file = tf.where(animated, with_alpha, data)
-    return tf.io.decode_image(file, expand_animations=False)[..., :3], size
+    return tf.io.decode_image(file, expand_animations=False), size

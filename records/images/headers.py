@@ -14,27 +14,33 @@ import tensorflow as tf
 
 from .arrays import MAX_PIXELS
 from .branching import choose, require
+from .orientation import JPEG, PNG, TAG
 
 SIZE = tf.TensorSpec([2], tf.int32)
 file_function = tf.function(input_signature=[tf.TensorSpec([], tf.string)], autograph=False)
 _NOT_AN_IMAGE = "Not an image: send the bytes of a JPEG, PNG, GIF, BMP or WebP file, not in base64."
 _MAX_JPEG_SEGMENTS = 4096
-_ORIENTATION_TAG = 0x0112
+_MAX_CHUNK_NAMES = 8
+_TIFF_STARTS = [b"II*\0", b"MM\0*"]
 # Where each format's signature lies.
 _SIGNATURES = {
-    "jpeg": (0, b"\xff\xd8\xff"),
-    "png": (0, b"\x89PNG"),
+    "jpeg": (0, JPEG),
+    "png": (0, PNG),
     "gif": (0, b"GIF8"),
     "bmp": (0, b"BM"),
     "webp": (8, b"WEBP"),
 }
 
 
-@file_function
-def upright_size(data: tf.Tensor) -> tf.Tensor:
+def upright_size(data: tf.Tensor, only_jpegs_turn: bool = False) -> tf.Tensor:
     """Height and width, int32 `[2]`, of what `decode_image` returns for a file's bytes."""
+    return turned(_stored_size(data), orientation(data, only_jpegs_turn))
+
+
+@file_function
+def _stored_size(data: tf.Tensor) -> tf.Tensor:
     sizes = {
-        "jpeg": lambda data: turned(jpeg_size(data), jpeg_orientation(data)),
+        "jpeg": jpeg_size,
         "png": png_size,
         "gif": lambda data: gif_frame(data).canvas,
         "bmp": bmp_size,
@@ -44,27 +50,36 @@ def upright_size(data: tf.Tensor) -> tf.Tensor:
 
 
 def by_format(
-    data: tf.Tensor, readers: Mapping[str, Callable[[tf.Tensor], Any]], specs: Any
+    data: tf.Tensor, readers: Mapping[str, Callable[..., Any]], specs: Any, *more: tf.Tensor
 ) -> Any:
-    """What the reader of the file's format returns, as `specs`. Fails if it is no image."""
+    """What `reader(data, *more)` returns for the file's format, as `specs`. Fails for no image."""
+    matches = _formats(data)
+    index = tf.argmax(tf.cast(matches, tf.int32), output_type=tf.int32)
+    branches = [_branch(readers[name]) for name in _SIGNATURES]
+    return choose(index, branches, (data, tf.reduce_any(matches), *more), specs)
+
+
+def _formats(data: tf.Tensor) -> tf.Tensor:
+    """Whether the file has each of the signatures."""
     starts, texts = zip(*_SIGNATURES.values(), strict=True)
     found = tf.strings.substr(
         data, tf.minimum(starts, tf.strings.length(data)), [len(text) for text in texts]
     )
-    matches = tf.equal(found, texts)
-
-    index = tf.argmax(tf.cast(matches, tf.int32), output_type=tf.int32)
-    branches = [_branch(readers[name]) for name in _SIGNATURES]
-    return choose(index, branches, (data, tf.reduce_any(matches)), specs)
+    return tf.equal(found, texts)
 
 
 @functools.lru_cache(maxsize=32)  # tracing the readers takes a second, and most never change
-def _branch(reader: Callable[[tf.Tensor], Any]) -> Callable[..., Any]:
+def _branch(reader: Callable[..., Any]) -> Callable[..., Any]:
     @tf.function(autograph=False)
-    def read(data: tf.Tensor, is_image: tf.Tensor) -> Any:
-        return reader(require(is_image, [_NOT_AN_IMAGE], data))
+    def read(data: tf.Tensor, is_image: tf.Tensor, *more: tf.Tensor) -> Any:
+        return reader(require(is_image, [_NOT_AN_IMAGE], data), *more)
 
     return read
+
+
+def pieces(data: tf.Tensor, separator: tf.Tensor | bytes, most: int) -> tf.Tensor:
+    """The bytes before, between and after the first `most` places that hold `separator`."""
+    return tf.raw_ops.StringSplitV2(input=[data], sep=separator, maxsplit=most).values
 
 
 def within_limit(data: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
@@ -129,33 +144,40 @@ def webp_size(data: tf.Tensor) -> tf.Tensor:
 
 
 class GifFrame(NamedTuple):
-    """The first frame: positions in the file, then its (top, left) on a `canvas` that holds it."""
+    """The first frame: positions in the file, then its (top, left) on a `canvas` that holds it.
+
+    `clear` is the index of its transparent colour, or -1.
+    """
 
     screen_end: tf.Tensor
     start: tf.Tensor
     pixels_start: tf.Tensor
     corner: tf.Tensor
     canvas: tf.Tensor
+    clear: tf.Tensor
 
 
 def gif_frame(data: tf.Tensor) -> GifFrame:
     """Finds a GIF's first frame, past any extensions before it."""
 
-    def skip(at: tf.Tensor, inside: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        byte = _byte_at(data, at)
+    def skip(at: tf.Tensor, inside: tf.Tensor, clear: tf.Tensor, _: tf.Tensor) -> tuple[Any, ...]:
+        byte, kind, _, flags, _, _, index = tf.unstack(numbers_at(data, at, 7))
         opens = ~inside & tf.equal(byte, ord("!"))
         step = tf.where(inside, byte + 1, tf.where(opens, 2, 0))
-        return at + step, opens | (inside & (byte > 0)), step > 0
+        clear = tf.where(opens & tf.equal(kind, 0xF9) & tf.equal(flags & 1, 1), index, clear)
+        return at + step, opens | (inside & (byte > 0)), clear, step > 0
 
     screen_end = 13 + _gif_palette_bytes(data, 10)
-    start, _, _ = tf.while_loop(lambda *state: state[-1], skip, (screen_end, False, True))
+    start, _, clear, _ = tf.while_loop(
+        lambda *state: state[-1], skip, (screen_end, False, -1, True)
+    )
     # As (top, left) and (height, width); the file has them the other way round.
     corner, size = tf.unstack(
         tf.gather(numbers_at(data, start + 1, 4, tf.uint16), [[1, 0], [3, 2]])
     )
     canvas = tf.maximum(tf.reverse(numbers_at(data, 6, 2, tf.uint16), [0]), corner + size)
     pixels_start = start + 11 + _gif_palette_bytes(data, start + 9)
-    return GifFrame(screen_end, start, pixels_start, corner, canvas)
+    return GifFrame(screen_end, start, pixels_start, corner, canvas, clear)
 
 
 def gif_blocks_end(data: tf.Tensor, start: tf.Tensor) -> tf.Tensor:
@@ -168,8 +190,41 @@ def gif_blocks_end(data: tf.Tensor, start: tf.Tensor) -> tf.Tensor:
     return tf.while_loop(lambda _, more: more, skip, (start, True))[0]
 
 
-def jpeg_orientation(data: tf.Tensor) -> tf.Tensor:
-    """EXIF's 1 to 8, as an int32 scalar; 1 if the tag is absent or broken."""
+def orientation(data: tf.Tensor, only_jpegs_turn: bool = False) -> tf.Tensor:
+    """What `orientation.orientation_of` gives, as an int32 scalar."""
+    return _orientation(only_jpegs_turn)(data)
+
+
+@functools.cache
+def _orientation(only_jpegs_turn: bool) -> Callable[[tf.Tensor], tf.Tensor]:
+    @file_function
+    def read(data: tf.Tensor) -> tf.Tensor:
+        is_jpeg, is_png, _, _, is_webp = tf.unstack(_formats(data))
+        has_chunks = (is_png | is_webp) & (not only_jpegs_turn)
+        block = tf.cond(
+            is_jpeg,
+            lambda: _jpeg_exif(data),
+            lambda: _chunk_exif(tf.where(has_chunks, data, ""), is_png),
+        )
+        return tf.cond(
+            tf.equal(block, ""), lambda: tf.constant(1), lambda: _tiff_orientation(block)
+        )
+
+    return read
+
+
+def _chunk_exif(data: tf.Tensor, is_png: tf.Tensor) -> tf.Tensor:
+    """The EXIF block of a PNG or WebP file, or "". Its chunk's name may also occur by chance."""
+    after = pieces(data, tf.where(is_png, b"eXIf", b"EXIF"), _MAX_CHUNK_NAMES)[1:]
+    bodies = part(after, tf.where(is_png, 0, 4), tf.fill(tf.shape(after), 65535))
+    blocks = tf.strings.regex_replace(bodies, r"^Exif\x00\x00", "")
+    starts = tf.expand_dims(tf.strings.substr(blocks, 0, 4), 1)
+    is_block = tf.reduce_any(tf.equal(starts, _TIFF_STARTS), 1)
+    return tf.strings.reduce_join(tf.where(is_block, blocks, ""))
+
+
+def _jpeg_exif(data: tf.Tensor) -> tf.Tensor:
+    """The EXIF block of a JPEG file, or ""."""
     exif_start = [0xFFE1, 0, *(int.from_bytes(pair) for pair in (b"Ex", b"if", b"\0\0"))]
 
     def skip(at: tf.Tensor, *_: tf.Tensor) -> tuple[tf.Tensor, ...]:
@@ -184,16 +239,12 @@ def jpeg_orientation(data: tf.Tensor) -> tf.Tensor:
     end, length, _ = tf.while_loop(
         lambda *state: state[-1], skip, (2, 0, True), maximum_iterations=_MAX_JPEG_SEGMENTS
     )
-    return tf.cond(
-        length > 0,
-        lambda: _tiff_orientation(part(data, end - length, length)),
-        lambda: tf.constant(1),
-    )
+    return part(data, end - length, tf.maximum(length, 0))
 
 
 def _tiff_orientation(tiff: tf.Tensor) -> tf.Tensor:
     """The orientation in an EXIF block's first directory; 1 if it is absent or broken."""
-    intel, motorola = tf.unstack(tf.equal(tf.strings.substr(tiff, 0, 4), [b"II*\0", b"MM\0*"]))
+    intel, motorola = tf.unstack(tf.equal(tf.strings.substr(tiff, 0, 4), _TIFF_STARTS))
     places = tf.where(intel, [1, 256], [256, 1])
 
     def long(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
@@ -207,7 +258,7 @@ def _tiff_orientation(tiff: tf.Tensor) -> tf.Tensor:
     entries = _words(tf.cast(tf.io.decode_raw(whole, tf.uint8), tf.int32), [-1, 6], places)
     tag, kind, _, _, first, second = tf.unstack(entries, axis=1)
     value = tf.where(tf.equal(kind, 3), first, tf.where(tf.equal(kind, 4), long(first, second), 0))
-    usable = (intel | motorola) & tf.equal(tag, _ORIENTATION_TAG) & (value <= 8)
+    usable = (intel | motorola) & tf.equal(tag, TAG) & (value <= 8)
     return tf.maximum(tf.reduce_max(tf.where(usable, value, 1), 0), 1)
 
 

@@ -1,7 +1,7 @@
 """Checks and decodes plain PNGs, several times as fast as TensorFlow and Pillow do.
 
-A plain PNG is whole, has 8 or 16 bits a channel, and has no palette or interlacing. Every other
-file, damaged or not, is for the graph's decoder to judge.
+A plain PNG is whole, has 8 or 16 bits a channel, and has no palette, transparent colour or
+interlacing. Every other file, damaged or not, is for the graph's decoder to judge.
 """
 
 import struct
@@ -44,7 +44,7 @@ def _rows(data: bytes) -> bytes | None:
         if (
             (data[: len(_SIGNATURE)], kind, last) != (_SIGNATURE, b"IHDR", b"IEND")
             or set(kinds.strip()) != {ord("D")}
-            or not all(name.isalpha() for name, _ in chunks)
+            or not all(name.isalpha() and name != b"tRNS" for name, _ in chunks)
             or (depth not in (8, 16) or colour not in _CHANNELS or any(methods))
             or not (0 < width <= _MAX_SIDE and 0 < height <= _MAX_SIDE)
         ):

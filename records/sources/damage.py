@@ -3,10 +3,11 @@
 import time
 
 from ..errors import ShardsmithError
-from ..targets.base import Rules, checked_image
+from ..targets.base import Rules
 from ..targets.classes import Classes
 from ..targets.example import Example
 from ..targets.mask_rules import MaskRules
+from ..targets.pages import checked_pages
 from ..targets.registry import TARGETS
 from .faults import Fault
 from .options import SourceOptions
@@ -23,9 +24,9 @@ def find_damage(
     faults, opened, deadline = [], 0, None
     for example in (each for each in examples if each.size <= _MAX_BYTES):
         try:
-            image = checked_image(example, options.check == "decode")[0]
-            if task:
-                TARGETS[task].encode(example, image, Rules(masks, options.bad_boxes), None)
+            for page, image in checked_pages(example, options.check == "decode", options.bands):
+                if task:
+                    TARGETS[task].encode(page, image, Rules(masks, options.bad_boxes), None)
         except ShardsmithError as error:
             faults.append(Fault(example.id, str(error)))
         opened += 1

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import pydantic
 from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, field_validator
 
+from ..images.choices import Bands
 from ..targets.classes import Reading
 from .catalogue import LAYOUTS
 
@@ -74,6 +75,8 @@ class SourceOptions(pydantic.BaseModel):
     """The masks' greys or colours, as #rrggbb, in the order of the ids."""
     mask_classes: Texts | None = _of_plans("Classes that the paths of one-object masks spell.")
     without_masks: Globs | None = _of_plans("Images that have no mask, being all background.")
+    bands: Bands | None = None
+    """Which bands of an image with more than three are red, green and blue, as in 0,1,2."""
     image_column: str | None = None
     """The column of a table that holds the images."""
     label_column: str | None = None

@@ -2,17 +2,18 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ..errors import ShardsmithError
-from ..features import Feature, classes_of, feature_from_json, feature_to_json
+from ..features import Feature, Image, classes_of, feature_from_json, feature_to_json
 from . import storage
 from .framing import compression_name
 
 MANIFEST = "manifest.json"
-FORMAT, VERSION = "shardsmith", 1
+FORMAT, VERSION = "shardsmith", 2
 CLASS_COUNTS = "class_counts"  # the note that gives, for each split, a count for each class id
+LEVELS = "levels"  # the note that says that 16-bit images were looked for, and what they use
 SKIPPED = "skipped.jsonl"  # the side file that gives each file left out, and the reason
 MAX_MANIFEST_BYTES = 64 << 20
 
@@ -121,6 +122,7 @@ class Manifest:
                 f"{VERSION}; upgrade shardsmith"
             )
         splits = {name: _split_from_json(name, split) for name, split in data["splits"].items()}
+        _complete_images(splits, data["version"])
         manifest = cls(splits, data["notes"], tuple(data["files"]))
         for path in manifest.paths():
             check_relative(path)
@@ -156,6 +158,19 @@ class Manifest:
             raise ShardsmithError(
                 f"{file} is damaged ({error!r:.200}); restore it, or remove the folder"
             ) from None
+
+
+def _complete_images(splits: dict[str, Split], version: int) -> None:
+    """Splits are written one by one, and all are read with the levels of `train`."""
+    of_train = splits["train"].features if "train" in splits else {}
+    for features in (split.features for split in splits.values()):
+        for name, image in features.items():
+            if isinstance(image, Image):
+                shared = getattr(of_train.get(name), "levels", None) if image.is_rendered else None
+                is_old = image.only_jpegs_turn or version == 1
+                features[name] = replace(
+                    image, levels=image.levels or shared, only_jpegs_turn=is_old
+                )
 
 
 def shard_path(split: str, index: int, count: int, compression: str | None) -> str:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from ..images.checking import CheckedImage, check_image
+from ..images.checking import CheckedImage
 from .classes import Classes
-from .example import UNIT_FRAME, Example, read_blob
+from .example import Example
 
 if TYPE_CHECKING:
     from ..features import Feature
@@ -50,16 +50,6 @@ class EncodedTarget(NamedTuple):
     box_changes: tuple[dict[str, Any], ...] = ()
     palette: tuple[str, ...] = ()
     kinds: tuple[str, ...] = ()
-
-
-def checked_image(example: Example, decode: bool) -> tuple[CheckedImage, bytes]:
-    """An example's image as it will be stored, and as it was. Raises if it is a bad file."""
-    assert example.image is not None
-    original = read_blob(example.image)
-    image = check_image(original, decode=decode)
-    if example.frame and example.frame != UNIT_FRAME:
-        image.require_size(example.frame, "its annotation is for")
-    return image, original
 
 
 class Target(abc.ABC):

@@ -35,6 +35,22 @@ class Blob(Protocol):
     def read(self) -> bytes: ...
 
 
+class InMemory(NamedTuple):
+    """A `Blob` whose bytes are at hand."""
+
+    path: str
+    data: bytes
+    version: str = ""
+    block: str = ""
+
+    @property
+    def size(self) -> int:
+        return len(self.data)
+
+    def read(self) -> bytes:
+        return self.data
+
+
 def read_blob(blob: Blob) -> bytes:
     if blob.size > _MAX_FILE_BYTES:
         raise ShardsmithError(

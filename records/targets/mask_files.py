@@ -11,7 +11,9 @@ import PIL.Image
 
 from ..errors import ShardsmithError
 from ..images.checking import CheckedImage, check_size, opened, to_png
+from ..images.orientation import loaded_upright, orientation_of, upright, upright_size
 from ..images.png import plain_pixels
+from ..images.tiff import is_tiff, pages_of
 from .classes import MAX_ID, Color
 from .example import Blob, Example, read_blob
 
@@ -75,19 +77,23 @@ def _histogram(values: np.ndarray) -> np.ndarray:
 
 
 def read_mask(data: bytes, check: CheckSize = lambda size: None) -> MaskIds:
-    """The content of an image or `.npy` file. `check` may refuse its size before it is decoded."""
+    """The upright content of an image or `.npy` file. `check` may refuse its size beforehand."""
     if data.startswith(_NPY):
-        return _from_array(data, check)
-    with opened(data) as image:
-        check((image.height, image.width))
-        if _is_lossy(image, data):
-            return _from_lossy(image)
-        depth = data[24] if image.format == "PNG" else 8
-        is_plain = image.format == "PNG" and depth >= 8 and "transparency" not in image.info
-        if is_plain and image.mode == "L" and (pixels := plain_pixels(data)) is not None:
+        return mask_of_array(_array_in(data), check)
+    (page,) = mask_pages(data, 1) if is_tiff(data) else [data]
+    with opened(page) as file:
+        orientation = orientation_of(data)
+        check(upright_size((file.height, file.width), orientation))
+        if _is_lossy(file, data):
+            return _from_lossy(loaded_upright(file), file.format)
+        depth = data[24] if file.format == "PNG" else 8
+        is_plain = file.format == "PNG" and depth >= 8 and "transparency" not in file.info
+        is_plain = is_plain and orientation == 1
+        if is_plain and file.mode == "L" and (pixels := plain_pixels(data)) is not None:
             return MaskIds.of(pixels[..., 0])._replace(png=data)
-        if image.format == "PNG":
+        if file.format == "PNG":
             PIL.Image.open(io.BytesIO(data)).verify()  # decoding alone ignores the checksums
+        image = loaded_upright(file)
         if depth == 16 and not image.mode.startswith("I"):
             raise ShardsmithError(f"has several channels of 16 bits; {SAVE_AGAIN}")
         if len(image.getbands()) > 1:
@@ -107,6 +113,43 @@ def read_mask(data: bytes, check: CheckSize = lambda size: None) -> MaskIds:
         return mask._replace(png=data) if is_plain else mask
 
 
+def mask_pages(data: bytes, count: int | None = None) -> list[bytes]:
+    """Each page of a TIFF, or of an array `[pages, H, W]`, as a file. `count` is the image's."""
+    if data.startswith(_NPY) and (values := _array_in(data).squeeze()).ndim == 3:
+        pages = [_as_npy(page) for page in values]
+    else:
+        pages = pages_of(data)
+    if count not in (None, len(pages)):
+        raise ShardsmithError(
+            f"has {len(pages):,} page{'s' * (len(pages) > 1)}, and the image has {count:,}; give "
+            "each page of the image a page of the mask"
+        )
+    return pages
+
+
+class TurnedMask(NamedTuple):
+    """A `Blob` for a mask that was drawn on an image's stored pixels, and must turn with them."""
+
+    stored: Blob
+    orientation: int
+    version: str = ""
+    block: str = ""
+
+    @property
+    def path(self) -> str:
+        return self.stored.path
+
+    @property
+    def size(self) -> int:
+        return self.stored.size
+
+    def read(self) -> bytes:
+        with opened(self.stored.read()) as image:
+            image.load()
+            image.info.pop("exif", None)
+            return to_png(upright(image, self.orientation))
+
+
 def read_mask_for(blob: Blob, image: CheckedImage) -> MaskIds:
     """An image's mask, which must have the image's size or be a scaled copy of it."""
     return read_mask(read_blob(blob), lambda s: _fits(s, image.size) or image.require_size(s))
@@ -119,7 +162,10 @@ def _fits(mask: Sequence[int], image: Sequence[int]) -> bool:
 
 
 def read_mask_alone(example: Example) -> MaskIds:
-    """An example's mask. Its image is opened only to refuse a huge mask of another size."""
+    """An example's mask, or some of its pages one below the other, for a guess at their values.
+
+    The image is opened only to refuse a huge mask of another size.
+    """
 
     def check(size: tuple[int, int]) -> None:
         if size[0] * size[1] > 2**24 and example.image:
@@ -128,7 +174,26 @@ def read_mask_alone(example: Example) -> MaskIds:
                     raise ShardsmithError("is not of its image's size")
 
     assert example.mask is not None
-    return read_mask(read_blob(example.mask), check)
+    first, *rest = (read_mask(page, check) for page in mask_pages(read_blob(example.mask)))
+    if not rest:
+        return first
+    # Pages often start blank. Those that bring a new value show all that there are.
+    shown, seen = [first], set(map(first.color_of, first.counts))
+    for page in rest:
+        if page.ids.shape[1] == first.ids.shape[1] and not seen.issuperset(
+            colors := set(map(page.color_of, page.counts))
+        ):
+            shown.append(page)
+            seen |= colors
+    if any(page.form == "color" for page in shown):
+        return _from_channels(np.vstack([_as_rgba(page) for page in shown]))
+    palette = {value: color for page in shown for value, color in page.colors.items()}
+    return MaskIds.of(np.vstack([p.ids for p in shown]))._replace(form=first.form, colors=palette)
+
+
+def _as_rgba(mask: MaskIds) -> np.ndarray:
+    colors = [(*mask.color_of(value), 255) for value in range(max(mask.counts) + 1)]
+    return np.array(colors, np.uint8)[mask.ids]
 
 
 def _from_numbers(ids: np.ndarray) -> MaskIds:
@@ -137,7 +202,7 @@ def _from_numbers(ids: np.ndarray) -> MaskIds:
     return MaskIds.of(ids)
 
 
-def _from_array(data: bytes, check: CheckSize) -> MaskIds:
+def _array_in(data: bytes) -> np.ndarray:
     stream, npy = io.BytesIO(data), np.lib.format
     try:
         is_first = npy.read_magic(stream)[0] == 1
@@ -145,10 +210,14 @@ def _from_array(data: bytes, check: CheckSize) -> MaskIds:
         shape, is_fortran, dtype = read_header(stream)
         # Not `np.load`, which would allocate whatever size the header claims.
         values = np.frombuffer(data, dtype, offset=stream.tell())
-        values = values.reshape(shape, order="F" if is_fortran else "C")
+        return values.reshape(shape, order="F" if is_fortran else "C")
     except ValueError as error:
         raise ShardsmithError(f"is no whole array of numbers ({error}); save it again") from error
-    return mask_of_array(values, check)
+
+
+def _as_npy(values: np.ndarray) -> bytes:
+    np.save(file := io.BytesIO(), values)
+    return file.getvalue()
 
 
 def mask_of_array(values: np.ndarray, check: CheckSize = lambda size: None) -> MaskIds:
@@ -172,7 +241,7 @@ def _is_lossy(image: PIL.Image.Image, data: bytes) -> bool:
     )
 
 
-def _from_lossy(image: PIL.Image.Image) -> MaskIds:
+def _from_lossy(image: PIL.Image.Image, kind: str | None) -> MaskIds:
     """Only white on black survives such a file: ids such as 0 and 1 are lost in its noise."""
     bands = np.array(image.convert("RGB").split())  # far quicker to compare than a last axis
     levels = bands.max(0).astype(np.int16)
@@ -186,7 +255,7 @@ def _from_lossy(image: PIL.Image.Image) -> MaskIds:
         or 0 < levels.max() < 128
     ):
         raise ShardsmithError(
-            f"is a lossy {image.format} that is not just black and white, so its values are not "
+            f"is a lossy {kind} that is not just black and white, so its values are not "
             f"exact; {SAVE_AGAIN}"
         )
     return MaskIds.of(levels)._replace(form="lossy")

@@ -1,10 +1,15 @@
 """`write`: any data to a folder of records."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from ..errors import ShardsmithError, check_positive
+from ..features import Image
+from ..features.stored import Stored
+from ..images.levels import Range, levels_of, range_in_use
 from ..store import storage
 from ..store.framing import compression_name, iter_records
 from ..store.manifest import Shard
@@ -12,6 +17,9 @@ from ..store.shards import DEFAULT_SHARD_BYTES, write_shard, write_shards
 from ..store.transaction import Transaction
 from .inputs import Encoded, encode_input
 from .progress import with_progress
+
+# Looking slows a write by half, so it ends if the first records hold no 16-bit image.
+_LOOKED_AT = 64
 
 
 def write(
@@ -78,6 +86,12 @@ def write_encoded(
     with Transaction(path, overwrite, split=split) as tx:
         encoded = start()
         records, count = encoded.records, encoded.count
+        images = {name: f for name, f in encoded.features.items() if isinstance(f, Image)}
+        ranges: dict[str, list[Range]] = {
+            name: [] for name, image in images.items() if image.is_rendered and not image.levels
+        }
+        if ranges and split == "train":
+            records = _measured(iter(records), ranges)
         if progress:
             records = chain.from_iterable(with_progress(records, f"Writing {split}", count))
         if num_shards is None:
@@ -94,8 +108,26 @@ def write_encoded(
                 spool = storage.join(tx.staging, "spool")
                 count, records = write_shard(spool, records).records, iter_records(spool, None)
             shards = _write_even(records, count or 0, num_shards, tx, split, compression)
-        tx.commit(encoded.features, {split: shards}, compression, structure=encoded.structure)
+        measured = {name: replace(images[name], levels=levels_of(r)) for name, r in ranges.items()}
+        tx.commit(
+            {**encoded.features, **measured},
+            {split: shards},
+            compression,
+            structure=encoded.structure,
+        )
     return sum(shard.records for shard in shards)
+
+
+def _measured(records: Iterator[bytes], ranges: dict[str, list[Range]]) -> Iterator[bytes]:
+    """The same records. The range of each 16-bit image is added to its field's list."""
+    for count, record in enumerate(records, 1):
+        with suppress(ValueError):  # records that were given serialized may lack the field
+            stored = Stored(record)
+            for name, found in ranges.items():
+                found += filter(None, [range_in_use(stored.file(name))])
+        yield record
+        if count == _LOOKED_AT and not any(ranges.values()):
+            yield from records
 
 
 def _write_even(

@@ -25,7 +25,7 @@ from shardsmith.pipelines.trainer import run_fn
 
 from ..components.transform.fitting import ANNOTATIONS, fit, write_records
 from ..components.transform.fitting import FILES as STORED_FILES
-from ..pictures import encoded, noise
+from ..pictures import deep_png, encoded, exif, noise
 from ..pipelines.tiny_backbones import write_resnet, write_transformer
 
 # Conda environments, each with a Python and the library, in folders named libtensorflow-VERSION.
@@ -41,17 +41,11 @@ COLUMNS = {
 MODELS = {
     "classification": ("classification", recipe(32, decode="scaled"), write_resnet),
     "transformer": ("classification", recipe(32), write_transformer),
-    "columns": ("classification", recipe(16), None),
+    "columns": ("classification", recipe(16, levels=(900, 40000), background=(0, 9, 255)), None),
     "multilabel": ("multilabel", recipe(32, "crop", region=(0.1, 0, 1, 0.8)), None),
     "segmentation": ("segmentation", recipe((32, 48), "pad", layout="CHW"), None),
     "detection": ("detection", recipe(48, "pad", decode="scaled"), None),
 }
-
-
-def turned(orientation):
-    exif = Image.Exif()
-    exif[0x0112] = orientation
-    return exif
 
 
 def generated(format, mode="RGB", size=(30, 50), **options):
@@ -61,11 +55,13 @@ def generated(format, mode="RGB", size=(30, 50), **options):
 WEBP = generated("WEBP")
 FILES = [
     *(generated("JPEG", mode) for mode in ["RGB", "L", "CMYK"]),
-    *(generated("JPEG", exif=turned(orientation)) for orientation in (3, 6)),
+    *(generated("JPEG", exif=exif(orientation)) for orientation in (3, 6)),
     *(generated("JPEG", size=(side, side + 9)) for side in (100, 200, 400)),
     generated("JPEG", progressive=True),
     *(generated("PNG", mode) for mode in ["1", "L", "LA", "P", "RGB", "RGBA"]),
     encoded(Image.fromarray(np.asarray(noise())[..., 0].astype(np.uint16) * 251)),
+    deep_png(np.dstack([noise(), noise(seed=1)])[..., :4].astype(np.uint16) * 251),
+    encoded(Image.fromarray(np.dstack([noise(), noise(seed=1)])[..., :4]), exif=exif(6)),
     *(generated("BMP", mode) for mode in ["L", "P", "RGB", "RGBA"]),
     generated("GIF", "P", transparency=174),
     generated("GIF", "P", save_all=True, append_images=[noise(30, 50, seed=1)]),

@@ -1,32 +1,32 @@
 """TFRecords of TensorFlow's Object Detection API, with their `label_map.pbtxt`."""
 
 import contextlib
-import io
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import PIL.Image
 from google.protobuf.message import DecodeError
 
 from ...errors import ShardsmithError, option
+from ...images.checking import opened
+from ...images.orientation import orientation_of, upright_bounds
 from ...store import framing
 from ...targets.classes import Classes, Index, Name
 from ...targets.example import UNIT_FRAME, Example
+from ...targets.mask_files import TurnedMask
 from ..class_files.class_lists import read_class_list
 from ..files.file import File
 from ..files.parsers import parsing
 from ..files.tree import Tree, is_lfs_pointer, lfs_advice
 from ..pairing.references import selected
 from ..plan import Plan
-from .figures import Bounds, Figure
+from .figures import Figure
 from .markup import Findings, Markup
 
 # Some sets store codes such as /m/01g317, and keep the readable name in the label map.
 _CODE = re.compile(r"/[mg]/\w+|n\d{8}")
-_ORIENTATION_TAG = 0x0112
 
 
 class _Stated(NamedTuple):
@@ -153,28 +153,19 @@ def _figures(fields: dict[str, Any], masks: list[File]) -> list[Figure]:
         label = _Stated(int(numbers[n]) if numbers else None, texts[n] if texts else "")
         is_blank = bool(texts) and not any(label)
         is_ignored = any(each[n] for each in flags if len(each) == count)
-        bounds, mask = _upright(box, orientation), masks[n] if masks else None
-        drawn.append(Figure(None if is_blank else label, bounds, mask, is_ignored))
+        mask = masks[n] if masks else None
+        outline = TurnedMask(mask, orientation, mask.version) if mask and orientation > 1 else mask
+        bounds = upright_bounds(box, orientation)
+        drawn.append(Figure(None if is_blank else label, bounds, outline, is_ignored))
     return drawn
 
 
 def _orientation(fields: dict[str, Any]) -> int:
-    """The EXIF orientation that the boxes have yet to follow, for that API never turns an image."""
-    try:
-        image = PIL.Image.open(io.BytesIO(fields["encoded"][0]), formats=["JPEG"])
-        orientation = image.getexif().get(_ORIENTATION_TAG, 1)
-    except Exception:  # a bad image is reported when it is converted
-        return 1
-    is_turned = [*fields["height"], *fields["width"]] == [image.width, image.height]
-    return 1 if is_turned and image.width != image.height else orientation
-
-
-def _upright(bounds: Bounds, orientation: int) -> Bounds:
-    xmin, ymin, xmax, ymax = bounds
-    if orientation in (5, 6, 7, 8):
-        xmin, ymin, xmax, ymax = ymin, xmin, ymax, xmax
-    if orientation in (2, 3, 6, 7):
-        xmin, xmax = 1 - xmax, 1 - xmin
-    if orientation in (3, 4, 7, 8):
-        ymin, ymax = 1 - ymax, 1 - ymin
-    return xmin, ymin, xmax, ymax
+    """The orientation that objects have yet to follow, for that API never turns an image."""
+    data = fields["encoded"][0]
+    if (orientation := orientation_of(data)) > 4:
+        with contextlib.suppress(ShardsmithError), opened(data) as image:  # converting reports it
+            stated = (*fields["height"], *fields["width"])
+            if stated == image.size and image.width != image.height:  # its writer has turned them
+                return 1
+    return orientation

@@ -5,6 +5,7 @@ import numpy as np
 from shardsmith import records
 from shardsmith.components import user_code
 from shardsmith.components.transform.preprocessing import Preprocessing
+from shardsmith.components.transform.source_images import with_rendering
 from shardsmith.components.transform.transformation import Transformation
 from shardsmith.records.features.schema import to_schema
 from shardsmith.records.jobs.runner import Runner
@@ -45,11 +46,13 @@ def fit(raw, folder, recipe, store="uint8", function=None, schema=None):
     manifest = Manifest.find(str(raw))
     schema = schema or to_schema(manifest.features)
     examples, graph = str(folder / f"{store}-examples"), str(folder / f"{store}-graph")
+    declared = Preprocessing.of_schema(recipe, schema, manifest)
+    files = {split: list_shards(str(raw), split) for split in manifest.splits}
     transformation = Transformation(
-        Preprocessing.of_schema(recipe, schema, manifest),
+        with_rendering(declared, manifest, files, Runner(), f"{graph}/.scratch"),
         function and user_code.dotted_path(function),
         schema,
-        {split: list_shards(str(raw), split) for split in manifest.splits},
+        files,
         graph,
         Runner(),
     )

@@ -13,6 +13,7 @@ from shardsmith.components import ImageTransform, Recipe, SkewValidator, model_i
 from shardsmith.components.transform.pixels import pixel_reader
 from shardsmith.records.images.decoding import decode_scaled
 from shardsmith.records.images.geometry import Geometry
+from shardsmith.records.images.rendering import USUAL
 
 from ...pictures import encoded
 from ..running import rows
@@ -127,7 +128,7 @@ def gradient(height, width, format="JPEG", **options):
     ],
 )
 def test_a_jpeg_is_decoded_no_smaller_than_it_is_used(geometry, shape):
-    pixels, size = decode_scaled(tf.constant(gradient(131, 203)), geometry.shrinkage)
+    pixels, size = decode_scaled(tf.constant(gradient(131, 203)), USUAL, geometry.shrinkage)
     assert (pixels.shape[:2], size.numpy().tolist()) == (shape, [131, 203])
 
 

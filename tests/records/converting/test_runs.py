@@ -184,7 +184,7 @@ def test_a_resumed_run_reads_again_what_it_could_not(source, expected, tmp_path,
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(worker, "checked_image", unreadable)
+        patch.setattr(worker, "checked_pages", unreadable)
         patch.setattr(from_source, "enforce_policy", killed)
         convert(source, tmp_path, on_error="skip")
     assert convert(source, tmp_path, on_error="skip").splits == expected.splits

@@ -9,6 +9,7 @@ import tensorflow as tf
 from shardsmith.records.images.decoding import decode_image, decode_scaled
 from shardsmith.records.images.headers import file_function
 from shardsmith.records.images.png import is_sound, plain_pixels
+from shardsmith.records.images.rendering import USUAL
 
 from ...pictures import encoded, noise
 
@@ -20,7 +21,7 @@ def png(*chunks):
 
 @file_function
 def decode_in_python(data):
-    return decode_scaled(data, None, in_python=True)[0]
+    return decode_scaled(data, USUAL, None, in_python=True)[0]
 
 
 def test_ordinary_files_are_proven():
@@ -64,7 +65,7 @@ def test_any_plain_file_gives_the_pixels_of_the_graphs_decoder():
             b"IDAT" + zlib.compress(b"".join(rows), draw.randrange(10)),
             b"IEND",
         )
-        assert plain_pixels(data).shape == (height, width, channels)
+        assert b"tRNS" in data or plain_pixels(data).shape == (height, width, channels)
         np.testing.assert_array_equal(decode_in_python(data), decode_image(data))
 
 

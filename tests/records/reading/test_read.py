@@ -104,7 +104,7 @@ def test_verify_names_both_swapped_shards(folder):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "upgrade shardsmith"),
+        ('"version": 2', '"version": 3', "upgrade shardsmith"),
         ('"tensor"', '"os.system"', "unknown"),
         ('"Split-train/', '"../', "outside"),
         ('"records": 40', '"records": 41', "damaged"),

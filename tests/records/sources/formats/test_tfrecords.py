@@ -106,6 +106,17 @@ def test_boxes_turn_with_their_image(root, orientation):
     np.testing.assert_allclose(find(root).examples[0].boxes[0][1:5], expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("orientation", [3, 6])
+def test_masks_turn_with_their_image(root, orientation):
+    ids, exif = stripes(0, 1, 0, 0), PIL.Image.Exif()
+    exif[0x0112] = orientation
+    image = encoded(ids * 255, exif=exif)
+    make(root, {"a.record": frame([record("1", image, label=[1], mask=[encoded(ids)])])})
+    (row,) = converted(root, task="segmentation")[1].values()
+    assert not np.array_equal(row["mask"], ids)
+    np.testing.assert_array_equal(row["mask"], row["image"][..., 0] // 255)
+
+
 def test_two_label_maps_get_a_remedy_that_works(root):
     files = {"a.pbtxt": MAP, "b.pbtxt": MAP.replace("cat", "owl")}
     make(root, {"a.record": frame([record("1.jpg", label=[1])]), **files})
