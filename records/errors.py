@@ -23,6 +23,7 @@ def option(name: str, value: object = None) -> str:
     flag = "--" + name.replace("_", "-")
     if isinstance(value, list):
         return " ".join(option(name, each) for each in value)
+    value = ",".join(map(str, value)) if isinstance(value, tuple) else value
     return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
 
 

@@ -116,7 +116,8 @@ def _check_examples(settings: Settings, manifest: Manifest) -> None:
             raise ShardsmithError(
                 f"The pipeline needs examples in the split {split!r}, and the dataset has only "
                 f"{', '.join(manifest.splits)}. Add that split. {option('eval_fraction')} cuts "
-                f"eval from image files, but not from records or a {option('dataset')} function."
+                f"eval from image files, but not from records or a {option('dataset')} function, "
+                "and never parts the pages of one file."
             )
     task = Preprocessing.of_schema(recipe_of(settings), to_schema(manifest.features)).task
     check_task(task, settings, own_trainer=bool(settings.trainer))

@@ -95,7 +95,7 @@ def convert_source(source: Source, output: str, storing: Storing, runner: Runner
 def _check_bands(source: Source, kinds: Counter[str]) -> None:
     if 2 * kinds["doubtful"] > kinds["glanced"]:
         raise ShardsmithError(
-            "The images' fourth band is marked as alpha, but it is nowhere clear and mostly not "
+            "The images' fourth band is marked as alpha, but it is nowhere clear and seldom "
             f"opaque, as with infrared. Pass {option('bands', '0,1,2')} to leave it out, or "
             f"{option('bands', '0,1,2,3')} if it is transparency."
         )

@@ -58,7 +58,7 @@ def report(
     if kinds["stacks"]:
         lines.append(f"Stacks: {kinds['stacks']:,} files give {kinds['pages']:,} pages as examples")
     if (levels := conversion.rendering.levels) and levels != FULL_RANGE:
-        lines.append(f"16-bit images: the values {levels[0]:,} to {levels[1]:,} become 0 to 255")
+        lines.append(f"16-bit images: train uses the values {levels[0]:,} to {levels[1]:,}")
     if changes := Counter(f"{change['flaw']} {change['action']}" for change in lists[BOXES]):
         lines.append(f"Boxes: {_counted(changes)} (see {BOXES})")
     if lists[DUPLICATES]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import re
 import struct
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -27,6 +28,8 @@ from .orientation import (
 
 # Not all that Pillow knows: some of its readers start other programs.
 _FORMATS = ["PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF", "PPM", "JPEG2000", "AVIF", "DIB", "TGA"]
+_PNM = re.compile(rb"P([56])" + rb"(?:\s|#[^\n]*\n)+(\d{1,9})" * 3 + rb"\s")
+_JPEG2000 = re.compile(rb"\0\0\0\x0cjP  .{0,200}?ihdr(.{11})", re.DOTALL)
 _JPEG_FRAMES = b"\xc0\xc1\xc2\xc9\xca"
 
 
@@ -56,7 +59,8 @@ def check_pages(
 
     `bands` are those that are kept of an image with more than red, green and blue.
     """
-    return [check_image(page, decode=decode, bands=bands) for page in tiff.pages_of(data)]
+    pages = tiff.pages_of(data, as_bands=bool(bands))
+    return [check_image(page, decode=decode, bands=bands) for page in pages]
 
 
 def check_image(data: bytes, *, decode: bool, bands: tuple[int, ...] | None = None) -> CheckedImage:
@@ -66,6 +70,8 @@ def check_image(data: bytes, *, decode: bool, bands: tuple[int, ...] | None = No
             return _check_jpeg(data, decode)
         if tiff.is_tiff(data) and (found := tiff.bands_of(data)):
             return _as_png(*found, "TIFF", bands)
+        if deep := _beyond_pillow(data):
+            return _as_png(deep[0], deep[0].shape[2] < 5, deep[1], bands)
         with opened(data) as image:
             size: tuple[int, ...] = (image.height, image.width)
             if bands and image.has_transparency_data:
@@ -94,16 +100,19 @@ def without_tag(data: bytes, turn: bool) -> bytes:
 def has_doubtful_alpha(data: bytes) -> bool:
     """Whether the fourth channel of an RGBA PNG looks like a measurement, such as infrared.
 
-    It does if it varies, next to none of it is clear, and less than half of it is opaque.
+    It does if, where the picture is not black, it is next to never clear and seldom opaque. One
+    value throughout is alpha, unless it would hide the picture.
     """
     if not data.startswith(b"\x89PNG") or data[25:26] != b"\x06":
         return False
     try:
-        alpha = png_channels(data)[..., 3]
+        pixels = png_channels(data)
     except ValueError:  # whoever uses the image reports that
         return False
-    is_opaque = alpha == np.iinfo(alpha.dtype).max
-    return bool(np.ptp(alpha) and (alpha == 0).mean() < 0.001 and is_opaque.mean() < 0.5)
+    alpha, full = pixels[..., 3][pixels[..., :3].any(2)], np.iinfo(pixels.dtype).max
+    if not alpha.size or (alpha == 0).mean() >= 0.001 or (alpha == full).mean() >= 0.05:
+        return False
+    return bool(np.ptp(alpha) or alpha[0] < full // 8)
 
 
 @contextlib.contextmanager
@@ -183,12 +192,9 @@ def _graph_decodes(data: bytes, image: PIL.Image.Image, decode: bool) -> bool:
 
 def _transcode(image: PIL.Image.Image, data: bytes, bands: tuple[int, ...] | None) -> CheckedImage:
     name, stored = image.format, (image.height, image.width)
-    # Of these two, Pillow keeps only 8 bits of each colour.
-    if name == "PNG":
+    if name == "PNG":  # Pillow would keep only 8 bits of each colour
         pixels = upright(png_channels(data), orientation_of(data))
         pixels = pixels[..., [0, 0, 0, 1]] if pixels.shape[2] == 2 else pixels
-    elif name == "JPEG2000" and (deep := _jpeg2000(data)).dtype != np.uint8:
-        pixels = deep
     else:
         image = loaded_upright(image)
         if image.mode not in ("L", "RGB") and not image.mode.startswith(("I", "F")):
@@ -199,13 +205,23 @@ def _transcode(image: PIL.Image.Image, data: bytes, bands: tuple[int, ...] | Non
     return checked._replace(is_turned=checked.size != stored)
 
 
-def _jpeg2000(data: bytes) -> np.ndarray:
+def _beyond_pillow(data: bytes) -> tuple[np.ndarray, str] | None:
+    """The pixels and format of a PNM or JPEG 2000 file of over 8 bits, or of over four bands."""
     try:
-        return imagecodecs.jpeg2k_decode(data)
-    except imagecodecs.Jpeg2kError as error:
-        raise ValueError(error) from error
-    except NotImplementedError:  # subsampled colours, which Pillow reads
-        return np.empty(0, np.uint8)
+        if (pnm := _PNM.match(data)) and int(pnm[4]) > 255 and int(pnm[2]) * int(pnm[3]):
+            shape = int(pnm[3]), int(pnm[2]), 1 if pnm[1] == b"5" else 3
+            check_size(*shape[:2])
+            return np.ndarray(shape, ">u2", data, pnm.end()).astype(np.uint16), "PPM"
+        if header := _JPEG2000.match(data):
+            height, width, count, last_bit = struct.unpack(">IIHB", header[1])
+            if count > 4 or last_bit > 7:
+                check_size(height, width * max(count // 4, 1))
+                return np.atleast_3d(imagecodecs.jpeg2k_decode(data)), "JPEG2000"
+    except (TypeError, NotImplementedError, imagecodecs.Jpeg2kError) as error:
+        raise ShardsmithError(
+            f"does not decode ({error}); replace it, or save it as PNG"
+        ) from error
+    return None
 
 
 def _as_png(
@@ -219,7 +235,8 @@ def _as_png(
     elif chooses or not is_picture:
         example = option("bands", "0,1,2" if count > 2 else "0,1,0")
         raise ShardsmithError(
-            f"has {count} bands, numbered from 0; choose red, green and blue, as in {example}"
+            f"has {count} bands, numbered from 0 to {count - 1}; choose red, green and blue among "
+            f"them, as in {example}. If they are slices, save the file with the axes ZYX"
         )
     if pixels.dtype not in (np.uint8, np.uint16):
         with np.errstate(invalid="ignore"):

@@ -9,15 +9,18 @@ from .rendering import FULL_RANGE
 
 Range = tuple[int, int]
 
-# The share of an image's pixels, and of a set's images, that may be far out at either end.
-_ODD_PIXELS, _ODD_IMAGES = 0.0005, 0.1
+# So many squares of an image, and this share of a set's images, may be far out at either end.
+_ODD_SQUARES, _ODD_IMAGES = 3, 0.1
+# An image whose values vary by less shows only noise, beside any flat areas.
+_CONTRAST = 64
 
 
 def range_in_use(data: bytes) -> Range | None:
     """The lowest and highest value of a 16-bit PNG, without stray ones; None for other files.
 
     A value is stray if it is far from those that fill squares of four pixels, as a hot pixel is.
-    So are 0 and 65,535 if they are far from the rest, for they mark what was not measured.
+    So are 0 and 65,535, which mark what was not measured, and flat areas such as a burned-in label,
+    if they are far from a picture that has contrast without them.
     """
     if not is_deep(data):
         return None
@@ -29,16 +32,18 @@ def range_in_use(data: bytes) -> Range | None:
     values = np.flatnonzero(np.bincount(colours.ravel()))
     measured = values[(values > 0) & (values < FULL_RANGE[1])]
     if not measured.size:
-        return FULL_RANGE if values[-1] else None
+        return None
     height, width = (side // 2 * 2 for side in colours.shape[:2])
     corners = [colours[row:height:2, column:width:2] for row in (0, 1) for column in (0, 1)]
     least, most = np.minimum.reduce(corners), np.maximum.reduce(corners)
     is_measured = (least > 0) & (most < FULL_RANGE[1])
-    if is_measured.any():
-        low = np.quantile(most[is_measured], _ODD_PIXELS)
-        high = np.quantile(least[is_measured], 1 - _ODD_PIXELS)
-        if low < high:
-            return _near(values, low, high)
+    for among, contrast in [(is_measured & (least < most), _CONTRAST), (is_measured, 1)]:
+        if count := int(among.sum()):
+            odd = min(_ODD_SQUARES, count // 100)
+            low = int(np.partition(most[among], odd)[odd])
+            high = int(np.partition(least[among], -1 - odd)[-1 - odd])
+            if high - low >= contrast:
+                return _near(values, low, high)
     return int(values[0] if len(measured) == 1 else measured[0]), int(measured[-1])
 
 

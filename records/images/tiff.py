@@ -20,7 +20,6 @@ from .orientation import STEPS, TAG, upright
 MAX_PAGES, MAX_BYTES = 10_000, 2**31
 _SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PLAIN = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
-_MOST_BANDS_AS_COLUMNS = 16
 _NEAR = 4  # a smaller copy lies within so many pages of a larger one
 
 
@@ -36,11 +35,16 @@ def is_tiff(data: bytes) -> bool:
     return data.startswith(_SIGNATURES)
 
 
-def pages_of(data: bytes) -> list[bytes]:
+def pages_of(data: bytes, *, of_mask: bool = False, as_bands: bool = False) -> list[bytes]:
     """Each page of a TIFF as a file of its own; any other file is its own one page.
 
     Thumbnails and the lower levels of a pyramid are no pages. Where the file says that its pages
     are channels, as ImageJ's and OME's do, they become the bands of one.
+
+    Args:
+        of_mask: Channels are pages too, and values that a program saved as an array are kept,
+            though the file says that 0 is white.
+        as_bands: The pages of an array whose axes have no names are the bands of one.
     """
     if not is_tiff(data):
         return [data]
@@ -51,16 +55,19 @@ def pages_of(data: bytes) -> list[bytes]:
         end = file.pages.next_page_offset or 0
         if data[end : end + file.tiff.offsetsize] != bytes(file.tiff.offsetsize):
             raise ValueError("its last pages are missing")
-        stacks = list(file.pages)
-        if file.is_imagej or file.is_ome or file.is_shaped:  # these say what their pages are
+        stacks = [each for page in file.pages for each in (page, *(page.pages or ()))]
+        is_array = file.is_imagej or file.is_ome or file.is_shaped
+        if is_array:  # these say what their pages are
             stacks = [level for series in file.series for level in series.levels]
-        if len(file.pages) == 1 and stacks[0].shape == file.pages.first.shape[-3:]:
+        as_numbers, first = of_mask and is_array, file.pages.first
+        is_alone = len(file.pages) == len(stacks) == 1 and stacks[0].shape == first.shape[-3:]
+        if is_alone and not (as_numbers and first.photometric == PHOTOMETRIC.MINISWHITE):
             return [data]
         stacks = [s for s in stacks if not (s.keyframe.is_reduced or s.keyframe.is_mask)] or stacks
         _check_size([stack.keyframe for stack in stacks], sum(stack.nbytes for stack in stacks))
-        runs = [_frames(stack) for stack in stacks]
+        runs = [_frames(stack, of_mask, as_bands) for stack in stacks]
         return [
-            _as_file(frame, stack.keyframe)
+            _as_file(frame, stack.keyframe, as_numbers)
             for at, (stack, run) in enumerate(zip(stacks, runs, strict=True))
             if not any(_is_copy(run[0], near[0]) for near in runs[max(at - _NEAR, 0) : at + _NEAR])
             for frame in run
@@ -111,13 +118,15 @@ def _orientation(tags: Any) -> int:
     return int(value) if value in STEPS else 1
 
 
-def _frames(stack: Any) -> np.ndarray:
+def _frames(stack: Any, of_mask: bool, as_bands: bool) -> np.ndarray:
     """A run of like pages as `[pages, H, W, bands]`."""
-    # Given `[H, W, bands]` and no hint, tifffile and scikit-image write each row as a page.
-    is_rows = stack.axes == "QYX" and stack.shape[2] <= _MOST_BANDS_AS_COLUMNS < min(
-        stack.shape[:2]
-    )
-    return _rows_first(stack.asarray(), "YXS" if is_rows else stack.axes)
+    axes = stack.axes.replace("C", "Z") if of_mask or "S" in stack.axes else stack.axes
+    if axes == "QYX":
+        # Given `[H, W, bands]` and no hint, tifffile and scikit-image write each row as a page.
+        pages, rows, columns = stack.shape
+        is_rows = columns < rows == pages or 2 * columns <= min(pages, rows)
+        axes = "YXS" if is_rows else "SYX" if as_bands else axes
+    return _rows_first(stack.asarray(), axes)
 
 
 def _rows_first(values: np.ndarray, axes: str) -> np.ndarray:
@@ -130,33 +139,39 @@ def _rows_first(values: np.ndarray, axes: str) -> np.ndarray:
 
 def _is_copy(frame: np.ndarray, other: np.ndarray) -> bool:
     """Whether a frame is `other` at a smaller size, though the file does not say so."""
-    (height, width), (rows, columns) = frame.shape[:2], other.shape[:2]
-    if height >= rows or abs(height * columns - width * rows) > max(rows, columns):
+    (height, width), step = frame.shape[:2], round(len(other) / len(frame))
+    if height >= other.shape[0] or width >= other.shape[1] or frame.min() == frame.max():
         return False
-    return bool(np.abs(_glance(frame) - _glance(other)).mean() < 0.1)
+    if np.array_equal(frame, other[::step, ::step]):
+        return True
+    size, box = (min(width, 256), min(height, 256)), PIL.Image.Resampling.BOX
+    greys = (PIL.Image.fromarray(each.mean(2, np.float32)) for each in (frame, other))
+    small, large = (np.asarray(grey.resize(size, box)).ravel() for grey in greys)
+    return bool(np.ptp(small) and np.ptp(large) and np.corrcoef(small, large)[0, 1] > 0.85)
 
 
-def _glance(frame: np.ndarray) -> np.ndarray:
-    """Brightness on a grid of 4 x 4, in 0..1 of the frame's own range."""
-    grey = frame.mean(2, np.float32)
-    small = np.asarray(PIL.Image.fromarray(grey).resize((4, 4), PIL.Image.Resampling.BOX))
-    return (small - grey.min()) / (np.ptp(grey) or 1)
-
-
-def _as_file(frame: np.ndarray, tags: Any) -> bytes:
+def _as_file(frame: np.ndarray, tags: Any, as_numbers: bool) -> bytes:
     """A TIFF of one page, whose values mean what `tags` say."""
-    photometric, count = tags.photometric, frame.shape[2]
+    photometric, count, bits = tags.photometric, frame.shape[2], tags.bitspersample
     is_own = count == tags.samplesperpixel and frame.shape[1] == tags.imagewidth
+    colormap = None
     if photometric == PHOTOMETRIC.YCBCR and tags.compression == tifffile.COMPRESSION.JPEG:
         photometric = PHOTOMETRIC.RGB  # as it has been decoded
+    elif photometric == PHOTOMETRIC.MINISWHITE and (as_numbers or 8 < bits < 16):
+        photometric, frame = PHOTOMETRIC.MINISBLACK, frame if as_numbers else 2**bits - 1 - frame
+    elif photometric == PHOTOMETRIC.PALETTE:
+        frame, count, bits = frame[..., :1].astype(np.uint8 if bits <= 8 else np.uint16), 1, 8
+        colormap = np.zeros((3, 256**frame.itemsize), np.uint16)
+        colormap[:, : tags.colormap.shape[1]] = tags.colormap
+    extra = tags.extrasamples if is_own else [EXTRASAMPLE.UNSPECIFIED] * (count - 1)
     tifffile.imwrite(
         file := io.BytesIO(),
         frame if count > 1 else frame[..., 0],
         photometric=photometric if is_own else PHOTOMETRIC.MINISBLACK,
         planarconfig="contig" if count > 1 else None,
-        extrasamples=tags.extrasamples if is_own else [EXTRASAMPLE.UNSPECIFIED] * (count - 1),
-        bitspersample=tags.bitspersample if 1 < tags.bitspersample < 8 else None,
-        colormap=tags.colormap if photometric == PHOTOMETRIC.PALETTE else None,
+        extrasamples=extra if count > 1 else None,
+        bitspersample=bits if 1 < bits < 8 else None,
+        colormap=colormap,
         extratags=[(TAG, "H", 1, _orientation(tags), True)],
         metadata=None,
     )

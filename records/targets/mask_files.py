@@ -118,7 +118,7 @@ def mask_pages(data: bytes, count: int | None = None) -> list[bytes]:
     if data.startswith(_NPY) and (values := _array_in(data).squeeze()).ndim == 3:
         pages = [_as_npy(page) for page in values]
     else:
-        pages = pages_of(data)
+        pages = pages_of(data, of_mask=True)
     if count not in (None, len(pages)):
         raise ShardsmithError(
             f"has {len(pages):,} page{'s' * (len(pages) > 1)}, and the image has {count:,}; give "

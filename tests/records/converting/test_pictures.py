@@ -32,7 +32,7 @@ def test_levels_are_measured_on_train_and_hold_for_every_reader(root, tmp_path):
     files = {f"train/{name}/1.png": TEN_BITS for name in "ab"}
     manifest, rows = converted(make(root, files | {"val/a/2.tif": tiff(TEN_BITS * 2)}))
     assert manifest.features["image"].levels == (0, 1023)
-    assert "the values 0 to 1,023 become 0 to 255" in str(manifest.notes["conclusions"])
+    assert "train uses the values 0 to 1,023" in str(manifest.notes["conclusions"])
     expected, output = levelled(TEN_BITS * 2, 0, 1023), root.parent / "source-records"
     np.testing.assert_array_equal(rows["val/a/2.tif"]["image"], expected)
     np.testing.assert_array_equal(records.open(output, "eval", as_numpy=True)[0]["image"], expected)
@@ -70,9 +70,10 @@ COLOUR = np.dstack([TEN_BITS, TEN_BITS.T, TEN_BITS[::-1]]) * 3 + 1
         (tiff(COLOUR.astype(np.float64), photometric="rgb"), COLOUR),
         (tiff(TEN_BITS.astype(np.int16)), TEN_BITS),
         (bytes(imagecodecs.jpeg2k_encode(COLOUR, reversible=True)), COLOUR),
+        (b"P6\n# a\n32 32 4095\n" + COLOUR.astype(">u2").tobytes(), COLOUR),
         (turned(SLICES[0, :9], 7, "TIFF"), SLICES[0, :9]),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_every_bit_is_kept(data, values):
     np.testing.assert_array_equal(stored_values(data), [values])
@@ -94,28 +95,45 @@ def test_values_that_16_bits_cannot_hold_get_a_remedy(values):
         tiff(BANDS),
         tiff(SLICES, imagej=True, metadata={"axes": "CYX"}),
         tiff(SLICES, ome=True, metadata={"axes": "CYX"}),
+        tiff(np.dstack([BANDS] * 6)),
+        bytes(imagecodecs.jpeg2k_encode(BANDS.copy(), reversible=True)),
     ],
-    ids=["contiguous", "planar", "infrared", "rows_as_pages", "imagej", "ome"],
+    ids=[
+        "contiguous",
+        "planar",
+        "infrared",
+        "rows_as_pages",
+        "imagej",
+        "ome",
+        "thirty",
+        "jpeg2000",
+    ],
 )
 def test_more_than_three_bands_are_a_question(root, data):
-    with pytest.raises(ShardsmithError, match=r"a\.tif: has [45] bands.*bands='0,1,2'"):
+    with pytest.raises(ShardsmithError, match=r"a\.tif: has \d+ bands.*bands='0,1,2'"):
         converted(make(root, {"a.tif": data}))
     manifest, rows = converted(root, bands="3, 0, 1")
     np.testing.assert_array_equal(rows["a.tif"]["image"], BANDS[..., [3, 0, 1]])
     assert manifest.notes["plan"]["bands"] == [3, 0, 1]
     with pytest.raises(ShardsmithError, match="numbered from 0"):
-        converted(root, bands=(1, 2, 5))
+        converted(root, bands=(1, 2, 30))
 
 
 @pytest.mark.parametrize("format", ["PNG", "TIFF"])
 def test_infrared_that_is_marked_as_alpha_is_a_question(root, format):
     pixels = BANDS[..., :4] // 2 + 40
+    pixels[:4] = 0  # a border without data
     make(root, {f"a.{format}": encoded(pixels, format)})
     with pytest.raises(ShardsmithError, match="as with infrared"):
         converted(root)
     for bands, is_plain in [((0, 1, 2), True), ((0, 1, 2, 3), False)]:
         (row,) = converted(root, bands=bands)[1].values()
         assert np.array_equal(row["image"], pixels[..., :3]) == is_plain
+
+
+def test_bands_make_the_pages_of_an_array_its_bands():
+    values = stored_values(tiff(SLICES, **GREY), bands=(3, 0, 1))
+    np.testing.assert_array_equal(values, [BANDS[..., [3, 0, 1]]])
 
 
 def test_bands_are_refused_where_there_is_nothing_to_choose(root):
@@ -147,6 +165,12 @@ SMOOTH = (ramp(0, 255) // 64 * 80).astype(np.uint8)
 REDUCED = {"subfiletype": 1}
 
 
+def spot(side, at):
+    pixels = np.zeros((side, side), np.uint8)
+    pixels[at : at + 2, at : at + 2] = 255
+    return pixels
+
+
 @pytest.mark.parametrize(
     ("data", "pages"),
     [
@@ -159,8 +183,10 @@ REDUCED = {"subfiletype": 1}
         (by_pillow([SMOOTH, SMOOTH[::2, ::2], SMOOTH[::4, ::4]]), [SMOOTH]),
         (by_pillow([SMOOTH, SMOOTH.T[::2, ::2]]), [SMOOTH, SMOOTH.T[::2, ::2]]),
         (by_pillow([SMOOTH, SMOOTH[:20], SMOOTH.T]), [SMOOTH, SMOOTH[:20], SMOOTH.T]),
+        (by_pillow([spot(64, 9), spot(32, 20)]), [spot(64, 9), spot(32, 20)]),
+        (page_by_page((SMOOTH[::4, ::4], REDUCED | {"subifds": 1}), (SMOOTH, {})), [SMOOTH]),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_pages_are_kept_and_smaller_copies_are_not(data, pages):
     found = [imagecodecs.png_decode(page.data) for page in check_pages(data, decode=True)]
@@ -181,14 +207,21 @@ def as_npy(values):
     return file.getvalue()
 
 
-@pytest.mark.parametrize("form", ["white", "ids", "colours", "array"])
+@pytest.mark.parametrize("form", ["white", "ids", "colours", "array", "booleans", "imagej"])
 def test_each_page_gets_its_page_of_the_mask_and_its_files_split(root, form):
     ids = np.zeros((5, 32, 32), np.uint8)
     for page in range(1, 5):
-        ids[page, : 4 * page] = 1 if form == "white" else 1 + page // 4
+        ids[page, : 4 * page] = 1 if form in ("white", "booleans") else 1 + page // 4
     colours = np.uint8([(0, 0, 0), (0, 0, 200), (200, 0, 0)])
-    mask = {"white": ids * 255, "colours": colours[ids]}.get(form, ids)
-    mask, kind = (as_npy(mask), "npy") if form == "array" else (by_pillow(mask), "tif")
+    masks = {
+        "white": by_pillow(ids * 255),
+        "ids": by_pillow(ids),
+        "colours": by_pillow(colours[ids]),
+        "array": as_npy(ids),
+        "booleans": tiff(ids > 0),
+        "imagej": tiff(ids, imagej=True),
+    }
+    mask, kind = masks[form], "npy" if form == "array" else "tif"
     for name in "abcd":
         make(root, {f"images/{name}.tif": by_pillow(SLICES), f"masks/{name}.{kind}": mask})
     manifest, rows = converted(root, masks="masks" if form == "array" else None)
