@@ -46,7 +46,6 @@ Of two plans that read the same files for the same task, the earlier is taken.
 _OFTEN_STRAY = ("pairs", "tfrecords", "webdataset")
 _LABEL_TASKS = ("classification", "multilabel")
 _NEEDS = {"reader": "reader", "names": "label_pattern"}
-_NAMING_A_READING = ("layout", "reader", "masks", "annotations", "label_column", "label_pattern")
 
 
 class _Doubt(NamedTuple):
@@ -77,15 +76,32 @@ def suggest(tree: Tree, options: SourceOptions) -> Proposal:
     except ShardsmithError as error:
         raise questions.with_advice(scene, error) from error
     proposal = _completed(scene, leaders[0])
-    # To name a reading is to answer. But an `ignore` list claims to cover all that is left.
-    if options.ignore is not None or not any(getattr(options, name) for name in _NAMING_A_READING):
-        known = {f.path for each in proposals for f in (*each.tree.files, *each.companions)}
-        unknown = [file for file in left_over(tree, proposal.tree) if file.path not in known]
-        if files := unread_annotations(scene, proposal, unknown):
-            raise questions.with_advice(scene, questions.about(scene, files, proposal))
+    _refuse_unread(scene, proposal, proposals)
     reason = questions.shares(scene, proposal, proposals)
     proposal.findings.remarks += questions.offers(scene, proposal, proposals)
     return proposal.with_keys({"layout": reason})
+
+
+def _refuse_unread(scene: Scene, proposal: Proposal, proposals: list[Proposal]) -> None:
+    """Stops if the plan leaves annotations over that nobody has chosen against.
+
+    An option such as `layout` chooses against the readings that would be tried without it. But an
+    `ignore` list claims to cover all that is left.
+    """
+    options, left = scene.options, left_over(scene.tree, proposal.tree)
+    if options.ignore is None and (options.layout == "unlabelled" or options.label_pattern):
+        return  # these say that no file holds the labels
+    known = {file for each in proposals for file in (*each.tree.files, *each.companions)}
+    files = unread_annotations(scene, proposal, [file for file in left if file not in known])
+    naming, rivals = dict.fromkeys(["layout", *LAYOUT_OPTIONS]), set[File]()
+    if files and options.ignore is None and any(getattr(options, name) for name in naming):
+        others, doubts = _gather(Scene(scene.tree, options.model_copy(update=naming)))
+        rivals = {file for each in others for file in (*each.tree.files, *each.companions)}
+        rivals = rivals.union(*(doubt.files for doubt in doubts)).intersection(left) - known
+        known |= rivals
+        files = unread_annotations(scene, proposal, [file for file in left if file not in known])
+    if files:
+        raise questions.with_advice(scene, questions.about(scene, files, rivals, proposal))
 
 
 def _with_coverage(tree: Tree, proposal: Proposal, given: SourceOptions) -> Proposal:
@@ -158,22 +174,18 @@ def _leaders(scene: Scene, proposals: list[Proposal], doubts: list[_Doubt]) -> l
 def _settles(proposal: Proposal, photos: int) -> bool:
     """Whether annotation files cover so many images that another layout's doubt does not count."""
     if proposal.plan.task in _LABEL_TASKS:
-        return proposal.count * 2 >= photos and not _is_by_folders(proposal)
+        return proposal.count * 2 >= photos and not proposal.is_by_folders
     return is_good_share(proposal.count * 2, photos)
-
-
-def _is_by_folders(proposal: Proposal) -> bool:
-    return proposal.plan.layout == "folders" and "{class}" in "".join(proposal.plan.images or ())
 
 
 def _gives_way(one: Proposal, other: Proposal, is_later: bool) -> bool:
     """Whether `other` makes `one` needless, so that the user is not asked to choose."""
-    if _is_by_folders(one):  # almost any tree can be taken for class folders
+    if one.is_by_folders:  # almost any tree can be taken for class folders
         names = {example.label[0] for example in one.findings.examples if example.label}
         is_enough = other.count * 2 >= one.count or any(map(means_data, names))
         agrees = _agrees_with_folders(other, one)
         return is_enough if agrees is None else agrees and other.count >= one.count
-    if _is_by_folders(other):
+    if other.is_by_folders:
         return one.count < other.count and bool(_agrees_with_folders(one, other))
     if one.restates != other.restates and one.plan.layout != other.plan.layout:
         return one.restates and other.count * 2 >= one.count
@@ -205,7 +217,7 @@ def _completed(scene: Scene, proposal: Proposal) -> Proposal:
     folders = {each.image.folder for each in examples if isinstance(each.image, File)}
     if proposal.plan.annotations and not proposal.plan.masks and folders:
         images = [image for image in tree.images if image.folder in folders]
-        if len(images) < len(tree.images) and not _is_by_folders(proposal):
+        if len(images) < len(tree.images) and not proposal.is_by_folders:
             tree = tree.only({*tree.files} - {*tree.images} | {*images})
             globs = proposal.plan.images and folder_globs(images, scene.splits)
             proposal = replace(proposal, tree=tree).with_keys(images=globs)

@@ -15,7 +15,7 @@ from ..plan import Plan
 from .patterns import grouped, path_globs
 from .scene import Proposal, Scene
 from .split_folders import by_split, entries_of, file_splits
-from .strays import Branch, child_splits, data_folders
+from .strays import Branch, child_splits, data_folders, images_in, refuse_odd_class
 from .words import is_telling, means_images, mentions_masks, split_in, words
 
 _NO_ANSWER = re.compile(
@@ -32,7 +32,7 @@ def find(scene: Scene, layout: str) -> list[File]:
 
 def propose_unlabelled(scene: Scene, images: list[File], layout: str) -> list[Proposal]:
     """Every image as it is, if that is asked for, and otherwise those that are no strays."""
-    images = scene.images if scene.options.layout else _images(data_folders(scene))
+    images = scene.images if scene.options.layout else images_in(data_folders(scene))
     return [scene.attempt(layout, images, task=None)]
 
 
@@ -40,7 +40,7 @@ def propose_names(scene: Scene, images: list[File], layout: str) -> list[Proposa
     """Only with `label_pattern`, since a name may look like a class by chance."""
     if not scene.options.label_pattern:
         return []
-    proposal = scene.attempt(layout, _images(data_folders(scene)), task="classification")
+    proposal = scene.attempt(layout, images_in(data_folders(scene)), task="classification")
     if not proposal.count:
         raise ShardsmithError(
             f"{scene.option('label_pattern')} finds no class in any file's name, such as "
@@ -56,7 +56,7 @@ def propose(scene: Scene, images: list[File], layout: str) -> list[Proposal]:
         lists = scene.with_extension("txt") if options.annotations else []
         return [_attempt(scene, scene.images, lists, [*(options.images or ())])]
     folders = data_folders(scene, asks=not options.layout)
-    images, lists = _images(folders), _label_lists(scene)
+    images, lists = images_in(folders), _label_lists(scene)
     parents = _class_parents(scene, folders)
     classes = [child for parent in parents for child in parent.children.values()]
     class_of = {branch.path: each.name for each in classes for branch in each.branches()}
@@ -73,6 +73,8 @@ def propose(scene: Scene, images: list[File], layout: str) -> list[Proposal]:
             return [_attempt(scene, images, lists, path_globs(i.folder for i in images))]
     if not classes:
         return []
+    if not options.layout:
+        refuse_odd_class(scene, classes)
     # A list may label the images that lie in no class folder.
     names = {each.name for each in classes}
     loose = (entry for image, entry in listed.items() if image.folder not in class_of)
@@ -95,10 +97,6 @@ def _attempt(scene: Scene, images: list[File], lists: list[File], globs: list[st
         classes -= {*map(escaped, Counter(folder.split("/")) - Counter([label]))}
     entries = {name: s for name, s in entries_of(proposal.plan).items() if name not in classes}
     return proposal.with_keys(splits=scene.options.splits or by_split(entries))
-
-
-def _images(folders: list[Branch]) -> list[File]:
-    return sorted(image for folder in folders for image in folder.images())
 
 
 def _class_parents(scene: Scene, folders: list[Branch]) -> list[Branch]:

@@ -1,5 +1,6 @@
 """Guesses which examples must stay in one split, so that our own cut does not leak."""
 
+import math
 import posixpath
 import re
 from collections.abc import Iterator
@@ -17,10 +18,15 @@ from .scene import spread
 _KINDS = (
     "group patient subject participant case study exam lesion video vid sequence seq clip series"
 )
-_MANY_FOLDERS = 5
+_MANY_FOLDERS, _LEAST_STRIDE = 5, 16
 _AUGMENTED = "aug|[hv]?flip|mirror|rot|blur|nois|bright|contrast|crop|zoom|shift|shear|copy"
 _ENDINGS = [rf"[-_ ]+(?i:{_AUGMENTED})[^./\n]*", r" ?\(\d+\)", r"(?<=\d)_\d+", r"(?<=\D)_\d\d?"]
 """What a variant adds to the name of its original."""
+_TILES = [
+    r"[-_ ]+(?i:tile|patch|chip|crop)[-_ ]?\d[^./\n]*",
+    r"[-_ ]+(?i:(?:[xyrc]|row|col)[-_]?\d+[-_]?){2}[^./\n]*",
+]
+"""What a tile adds to the name of its photo, which is seldom there itself."""
 
 
 def suggest_group(examples: list[Example]) -> tuple[str, str] | None:
@@ -52,7 +58,7 @@ def _candidates(examples: list[Example]) -> Iterator[tuple[str, str]]:
         if are_series and labels.isdisjoint(map(posixpath.basename, folders)):
             yield "(.*)/", "Each numbered folder holds one series of frames or slices"
     if variants := _variants({name.rpartition(".")[0] for name in names}, len(labels)):
-        yield variants, "Some files are named as variants of one photo"
+        yield variants, "Some files are named as variants or tiles of one photo"
     if len({*names}) < len(names) < 4 * len({*names}) and _has_copies(examples, labels):
         yield "[^/]+$", "Some images are copies of their namesakes in other folders"
 
@@ -79,9 +85,19 @@ def _variants(stems: set[str], classes: int) -> str | None:
         endings.append(r"\.rf\.[0-9a-f]+")
     if re.search(r"(?m)^aug\w*_.+_\d+_\d+$", lines):  # Keras
         start, endings = "(?:aug[a-z]*_)?", [*endings, r"_\d+_\d+(?=\.)"]
-    for ending in _ENDINGS:
+
+    def originals_by(ending: str) -> list[str]:
         ends = (match.start() for match in re.finditer(f"(?m){ending}$", lines))
-        originals = [lines[lines.rfind("\n", 0, end) + 1 : end] for end in ends]
+        return [lines[lines.rfind("\n", 0, end) + 1 : end] for end in ends]
+
+    offsets = {int(n) for pair in re.findall(r"(?m)[-_](\d+)[-_](\d+)$", lines) for n in pair}
+    is_grid = 0 in offsets and math.gcd(*offsets) >= _LEAST_STRIDE  # as in `NAME_0_256`
+    for ending in _TILES + [r"[-_]\d+[-_]\d+(?![^.\n])"] * is_grid:
+        photos = originals_by(ending)
+        if classes < len({*photos}) < len(photos):  # `cat_patch_1` names only its class
+            endings.append(ending)
+    for ending in _ENDINGS:
+        originals = originals_by(ending)
         present = [original for original in originals if original in stems]
         is_class = len({*present}) <= classes and len(present) * 2 > len(stems)
         if len(present) * 2 > len(originals) and not is_class:

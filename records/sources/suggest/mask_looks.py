@@ -45,6 +45,11 @@ def look_like_masks(files: Sequence[File]) -> bool:
     return sum(is_flat for is_flat, _ in sample) * 2 > len(sample)
 
 
+def size_of(file: File) -> tuple[int, int] | None:
+    """A picture's width and height; None if it cannot be opened."""
+    return look[1] if (look := _look(file)) else None
+
+
 def glance(file: File) -> np.ndarray | None:
     """The pixels that a mask of one thing on black covers, as bool `[128, 128]`; else None."""
     if (image := _opened(file)) is None:

@@ -15,7 +15,8 @@ from ...targets.mask_files import MaskIds, read_mask_alone
 class Look(NamedTuple):
     """What one mask holds. `colors` leaves out the shades of smoothed edges.
 
-    `white_share` is that of 255 among the pixels that are not 0, to a tenth.
+    `white_share` is that of 255 among the pixels that are not 0, to a tenth. `has_like_areas` says
+    that several values cover about as much as each other, on a larger ground.
     """
 
     form: str
@@ -28,6 +29,7 @@ class Look(NamedTuple):
     is_soft: bool
     is_smoothed: bool
     has_separate_objects: bool
+    has_like_areas: bool
     white_share: float
 
     @classmethod
@@ -44,8 +46,10 @@ class Look(NamedTuple):
         is_blank = colors == {BLACK} and not any(values)
         marked = mask.ids.size - mask.counts.get(0, 0)
         share = 1 if is_white else round(mask.counts.get(255, 0) / max(marked, 1), 1)
-        facts = specked, soft, len(colors) < len(mask.counts), 2 * sum(apart) > len(apart), share
-        return cls(mask.form, values, colors, palette, is_blank, is_white, *facts)
+        ground, *areas = sorted(mask.counts.values(), reverse=True)
+        are_alike = len(areas) > 2 and areas[0] <= min(3 * areas[len(areas) // 2], ground / 3)
+        facts = specked, soft, len(colors) < len(mask.counts), 2 * sum(apart) > len(apart)
+        return cls(mask.form, values, colors, palette, is_blank, is_white, *facts, are_alike, share)
 
 
 def survey(examples: Sequence[Example]) -> list[Look]:

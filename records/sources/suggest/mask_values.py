@@ -129,6 +129,8 @@ def _reading(looks: list[Look], classes: Classes, options: SourceOptions) -> Rea
         may_count = len(ranks) > 2 or len(distinct(uses, uses, NOISE)) < len(ranks)  # look alike
         if not named and may_count and _are_numbered(looks, numbers):
             raise _either("The masks' colours seem to number objects.", "instances", "colors")
+        if not named and _are_dealt_at_random(looks, uses):
+            raise _either("The masks' colours seem to be picked at random.", "instances", "colors")
         return "ids" if classes.colors.keys() >= set(_colors([looks])) else "colors"
     if named and (values <= {0, 255, *named} or (options.classes and not greys)):
         return "ids"
@@ -187,6 +189,20 @@ def _are_numbered(looks: list[Look], numbers: Sequence[Set[int]]) -> bool:
     if len(objects) > 3 and gapless >= 0.85 * len(objects) and counts[0] < counts[-1]:
         return are_apart or counts[-1] > 2 * counts[0] + 20
     return are_apart and (counts[len(counts) // 2] > 32 or len(_values(looks)) > 256)
+
+
+def _are_dealt_at_random(looks: list[Look], uses: Counter[Color]) -> bool:
+    """Whether five or more colours are about equally common, as classes hardly ever are.
+
+    Where most masks have every colour, as with the organs of a scan, their areas must be alike too.
+    """
+    counts = np.array([*uses.values()])
+    if len(counts) < 5 or counts.sum() < 1.5 * len(looks) or len(looks) < 4:
+        return False
+    share = counts.mean() / len(looks)
+    by_chance = counts.mean() * (1 - share)  # the variance of a binomial count
+    are_objects = sum(x.has_like_areas or (x.has_separate_objects and share < 0.8) for x in looks)
+    return bool(counts.var() <= 3 * by_chance + 1 and 2 * are_objects > len(looks))
 
 
 def _greys(looks: list[Look]) -> list[Color]:

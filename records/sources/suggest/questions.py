@@ -51,8 +51,10 @@ def _choice(scene: Scene, rival: Proposal, others: list[Proposal]) -> str:
     return (" " if spells_flags() else ", ").join(itertools.starmap(_spelt, keys.items()))
 
 
-def about(scene: Scene, files: list[File], proposal: Proposal) -> ShardsmithError:
-    """The question about annotations that the plan would leave over."""
+def about(
+    scene: Scene, files: list[File], rivals: set[File], proposal: Proposal
+) -> ShardsmithError:
+    """The question about left-over annotations. Its `ignore` covers the `rivals` too."""
     start = scene.tree.peek(files[0]).lstrip()
     fields = re.split(r"[\s,;]+", start.partition("\n")[0])
     if files[0].extension == "xml" and "<annotation>" in start and "<bndbox>" in start:
@@ -66,7 +68,7 @@ def about(scene: Scene, files: list[File], proposal: Proposal) -> ShardsmithErro
             "It is in a form that is not read. Export it as COCO or a UTF-8 table, or write a few "
             f"lines for {option('reader')}, as examples/readers.py does."
         )
-    choice = _spelt("ignore", ignore_globs(files, proposal.tree.files))
+    choice = _spelt("ignore", ignore_globs(sorted({*files, *rivals}), proposal.tree.files))
     others = f", and so do {len(files) - 1:,} more" if len(files) > 1 else ""
     return ShardsmithError(
         f"{files[0].path} seems to annotate these images{others}. {cause} To leave it out and read "

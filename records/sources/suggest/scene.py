@@ -70,6 +70,11 @@ class Proposal:
         """What messages call its layout."""
         return LAYOUTS[self.plan.layout].title
 
+    @property
+    def is_by_folders(self) -> bool:
+        """Whether its labels are the names of folders."""
+        return self.plan.layout == "folders" and "{class}" in "".join(self.plan.images or ())
+
     def with_keys(self, reasons: dict[str, str] | None = None, **keys: Any) -> Proposal:
         """A proposal with these keys too, which must not change what the format finds."""
         plan = Plan.of(self.plan, **keys)

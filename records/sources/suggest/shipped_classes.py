@@ -25,24 +25,35 @@ def with_class_list(scene: Scene, proposal: Proposal) -> Proposal:
     """The proposal with the list that lies in the source under a usual name, if it needs one.
 
     Names need no list, so beside labels that are names a file that is broken or lacks one of them
-    is left over. Beside ids it raises `ShardsmithError`, as do lists that differ.
+    is left over. Beside ids it raises `ShardsmithError`, as do lists that differ, and a list that
+    shows some class folders to be strays.
     """
     plan, findings = proposal.plan, proposal.findings
     if plan.classes or not plan.task or (findings.classes and not findings.classes.is_default):
         return proposal
     labels = labels_of(findings.examples)
     are_named = not as_ids(labels, findings) and any(isinstance(label, Name) for label in labels)
+    is_asked = proposal.is_by_folders and not scene.options.layout
     lists: dict[File, Classes] = {}
     for file in _candidates(scene, proposal, are_named):
         try:
             classes = read_class_list(scene.tree, file)
-            if are_named and (missing := [label[0] for label in labels if label not in classes]):
-                raise ShardsmithError(f"{file.path} lacks {min(map(str, missing))!r}.")
-            lists[file] = classes
         except ShardsmithError as error:
             if not are_named:
                 raise
             findings.remarks.append(f"The labels are names, so a class list is ignored: {error}")
+            continue
+        if not (missing := sorted(str(x[0]) for x in labels if are_named and x not in classes)):
+            lists[file] = classes
+        elif is_asked and len(missing) < len(labels) - len(missing) == len(classes.by_id):
+            raise ShardsmithError(
+                f"{file.path} names each folder but {missing[0]}/. Leave that out with "
+                f"{option('ignore', escaped(missing[0]))}, or pass {option('layout', 'folders')} "
+                "if it is a class."
+            )
+        else:
+            problem = f"{file.path} lacks {missing[0]!r}."
+            findings.remarks.append(f"The labels are names, so a class list is ignored: {problem}")
     if not lists:
         return proposal
     first, *others = lists

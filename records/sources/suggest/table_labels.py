@@ -121,9 +121,11 @@ def _refuse_numbers(scene: Scene, names: list[str], rows: int, column: str, wher
     is_meant = (options.task and options.label_column) or called([column], "class.*|categor.*|.*id")
     if is_meant or len(numbers) < max(len(names), least):
         return
-    # Ids fill a range from 0 or 1. Codes lie far apart, and each has several images.
+    # Ids fill a range from 0 or 1, but so may the ages under a name that also serves for amounts.
+    are_ids = abs(numbers[0]) <= 1 and (options.label_column or not called([column], "target"))
+    are_codes = len(numbers) * 2 <= rows  # they lie far apart, and each has several images
     is_dense = numbers[-1] - numbers[0] < 3 * len(numbers)
-    if is_measure or not (abs(numbers[0]) <= 1 if is_dense else len(numbers) * 2 <= rows):
+    if is_measure or not (are_ids if is_dense else are_codes):
         raise ShardsmithError(
             f"{where}: numbers from {numbers[0]:.0f} to {numbers[-1]:.0f} look like a measurement, "
             f"such as an age. Name another column, or pass {option('label_column', 'none')} to "

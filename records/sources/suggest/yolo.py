@@ -73,9 +73,20 @@ def line_form(lines: Iterable[str], has_pose: bool = False) -> str:
     are_boxes = all(len(row) <= 6 and _fits(row[:4], _SLACK) for row in fives + longer)
     if len(numbers) * 2 > len(fives + longer) and (max(numbers) > 1 or (longer and are_boxes)):
         return "tracked"
+    if longer and all(map(_may_end_in_first_track, longer)):
+        raise ShardsmithError(
+            "Every polygon in the YOLO files ends in 1. If that is a track number after a "
+            f"confidence, pass {option('yolo_line', 'tracked')}. If it is a last point on the "
+            f"image's lower edge, pass {option('yolo_line', 'plain')}."
+        )
     overhanging = sum(not _fits(row[:4], _ROUNDING) for row in fives)
     is_first = overhanging * 4 > len(fives) and all(_fits(row[1:], _ROUNDING) for row in fives)
     return "confidence-first" if is_first else "plain"
+
+
+def _may_end_in_first_track(row: list[float]) -> bool:
+    """Whether the last pair ends in 1, though no other point lies on the lower edge."""
+    return len(row) % 2 == 0 and row[-1] == 1 and max(row[1:-1:2]) < 1 - _ROUNDING
 
 
 def _fits(box: list[float], slack: float) -> bool:
