@@ -11,7 +11,8 @@ import posixpath
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Self
 
 from ..errors import ShardsmithError, option
 from ..store.split_names import FOLDER_SPLITS
@@ -21,28 +22,38 @@ from .files.delimited import plain, read_rows
 from .files.file import File
 from .files.globs import composed, endings, regex_of
 from .files.tree import Tree
+from .options import BySplit
 from .plan import Plan
 
 _SPLIT_NAME = re.compile(r"[a-z][a-z0-9_-]{0,40}")
 
 
 class Splits:
-    """Tells the split of a path or a word, by the plan's `splits` and `split_values`."""
+    """Tells the split of a path or a word.
 
-    def __init__(self, plan: Plan) -> None:
-        entries = [(name, split) for split, names in (plan.splits or {}).items() for name in names]
+    `places` and `words` are as a plan's `splits` and `split_values`. The `globs` show what may
+    stand around `{split}` in a folder's name.
+    """
+
+    def __init__(
+        self, places: BySplit | None, words: BySplit | None = None, globs: Iterable[str] = ()
+    ) -> None:
+        entries = [(name, split) for split, names in (places or {}).items() for name in names]
         self.names = tuple(name for name, _ in entries)
-        """What `{split}` stands for in the plan's globs."""
-        globs = (*(plan.images or ()), *(plan.masks or ()), *(plan.annotations or ()))
+        """What `{split}` stands for in the globs."""
         around = {part for glob in globs for part in glob.split("/") if "{split}" in part}
         self._entries = [
             (re.compile(f"(?<![^/]){regex_of(part.replace('{split}', name))}(?:/|$)"), split)
             for part in sorted(around | {"{split}"})
             for name, split in entries
         ]
-        values = (plan.split_values or {}).items()
-        self._values = {composed(word): split for split, words in values for word in words}
+        self._values = {composed(w): split for split, each in (words or {}).items() for w in each}
         self.of_folder = functools.lru_cache(maxsize=4096)(self._of_folder)
+
+    @classmethod
+    def of(cls, plan: Plan) -> Self:
+        globs = (*(plan.images or ()), *(plan.masks or ()), *(plan.annotations or ()))
+        return cls(plan.splits, plan.split_values, globs)
 
     def _of_folder(self, folder: str) -> str | None:
         """The entry that matches the most folder names wins, and then the outermost."""
@@ -75,7 +86,7 @@ def settle_splits(tree: Tree, plan: Plan, examples: list[Example]) -> list[Examp
     Where there are lists, an example that none names has a place only in a split that has no
     list. A listed image that is absent comes back as an example with a fault.
     """
-    splits = Splits(plan)
+    splits = Splits.of(plan)
     of_file = functools.lru_cache(maxsize=256)(splits.of_file)
     for example in examples:
         if (word := example.split) is not None:

@@ -64,7 +64,7 @@ def read_sidecars(tree: Tree, plan: Plan, parse: ParseSidecar, noun: str) -> Fin
         return markup
 
     images = selected(tree, plan)
-    owners = partners(images, selected(tree, plan, "annotations"), Splits(plan))
+    owners = partners(images, selected(tree, plan, "annotations"), Splits.of(plan))
     return Findings.of(tree.for_each(markup_of, paired_examples(images, owners, noun)))
 
 

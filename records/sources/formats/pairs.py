@@ -15,7 +15,7 @@ def read(tree: Tree, plan: Plan) -> Findings:
     With `mask_classes`, an image has one file for each of its objects instead.
     """
     masks = [f for f in selected(tree, plan, "masks") if is_image(f) or f.extension == "npy"]
-    taken, splits = {file.path for file in masks}, Splits(plan)
+    taken, splits = {file.path for file in masks}, Splits.of(plan)
     images = [file for file in selected(tree, plan) if file.path not in taken]
     if plan.mask_classes:
         findings = Findings(object_examples(images, masks, splits, plan.mask_classes))

@@ -1,6 +1,5 @@
 """WebDataset: tar files in which the members of one sample share a name up to the first dot."""
 
-import json
 from collections import defaultdict
 from typing import Any
 
@@ -11,6 +10,7 @@ from ..files.file import MEBIBYTE, File
 from ..files.parsers import load_json
 from ..files.tree import Tree, has_image_extension
 from ..plan import Plan
+from ..tables.cells import scalar_of
 from ..tables.features import feature_names, settle_types
 from .markup import Findings
 
@@ -83,10 +83,7 @@ def _example(tree: Tree, plan: Plan, sample: Sample) -> Example:
             _set_labels(example, fields.pop(plan.label_column or "", None), plan.task)
         if plan.task and not example.is_annotated:
             raise ShardsmithError("has no label or mask, unlike the other samples; add it")
-        example.columns = {
-            key: json.dumps(each, ensure_ascii=False) if isinstance(each, list | dict) else each
-            for key, each in fields.items()
-        }
+        example.columns = {key: scalar_of(value) for key, value in fields.items()}
     except ShardsmithError as error:
         example.fault = str(error)
     return example

@@ -26,7 +26,7 @@ def read(tree: Tree, plan: Plan) -> Findings:
         if own := next(filter(None, map(lists.get, [*beginnings(file.folder), ""])), None):
             markup.relabel(lambda label: Name(own.by_id[own.id_of(label)]))
 
-    findings, splits = read_sidecars(tree, plan, parse, "label file"), Splits(plan)
+    findings, splits = read_sidecars(tree, plan, parse, "label file"), Splits.of(plan)
     placed = [(m, splits.of_folder(m.example.id.rpartition("/")[0])) for m in findings.markups]
     labelled = {split for markup, split in placed if markup.example.origin}
     bare = [markup for markup, split in placed if not markup.example.origin and split in labelled]

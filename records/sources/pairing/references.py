@@ -11,6 +11,7 @@ from ...targets.example import Example
 from ..files.file import File
 from ..files.globs import beginnings, endings
 from ..files.tree import Tree
+from ..options import SourceOptions
 from ..plan import Plan
 from ..splits import Splits
 
@@ -25,12 +26,14 @@ def selected(tree: Tree, plan: Plan, key: str = "images") -> list[File]:
     globs = getattr(plan, key)
     if globs is None:
         return tree.images if key == "images" else []
-    found = tree.select(globs, tree.images if key == "images" else None, Splits(plan).names or "*")
+    found = tree.select(
+        globs, tree.images if key == "images" else None, Splits.of(plan).names or "*"
+    )
     others = {file.path for file in lists_of(tree, plan)} if key == "annotations" else ()
     return [file for file in found if file.path not in others]
 
 
-def lists_of(tree: Tree, plan: Plan) -> list[File]:
+def lists_of(tree: Tree, plan: SourceOptions) -> list[File]:
     """The files that the plan names for its classes and its splits."""
     paths = [plan.classes, plan.class_map, plan.split_index]
     return tree.select([*filter(None, paths), *(plan.class_lists or ()), *(plan.split_lists or ())])
@@ -41,7 +44,7 @@ class ImageIndex:
 
     def __init__(self, tree: Tree, plan: Plan, key: str = "images") -> None:
         self._tree, self._key, self._may_leave = tree, key, getattr(plan, key) is None
-        self.splits, self.files = Splits(plan), selected(tree, plan, key)
+        self.splits, self.files = Splits.of(plan), selected(tree, plan, key)
         self._by_path = {file.path: file for file in self.files}
         self._folder_names = set(map(_last_name, {file.folder for file in self.files}))
         self._matches = functools.lru_cache(maxsize=4096)(self._likeliest)

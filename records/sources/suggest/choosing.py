@@ -46,6 +46,7 @@ Of two plans that read the same files for the same task, the earlier is taken.
 _OFTEN_STRAY = ("pairs", "tfrecords", "webdataset")
 _LABEL_TASKS = ("classification", "multilabel")
 _NEEDS = {"reader": "reader", "names": "label_pattern"}
+_CHOOSING = ("layout", "masks", "annotations", "label_column")
 
 
 class _Doubt(NamedTuple):
@@ -93,9 +94,10 @@ def _refuse_unread(scene: Scene, proposal: Proposal, proposals: list[Proposal]) 
         return  # these say that no file holds the labels
     known = {file for each in proposals for file in (*each.tree.files, *each.companions)}
     files = unread_annotations(scene, proposal, [file for file in left if file not in known])
-    naming, rivals = dict.fromkeys(["layout", *LAYOUT_OPTIONS]), set[File]()
-    if files and options.ignore is None and any(getattr(options, name) for name in naming):
-        others, doubts = _gather(Scene(scene.tree, options.model_copy(update=naming)))
+    rivals = set[File]()
+    if files and options.ignore is None and any(getattr(options, name) for name in _CHOOSING):
+        unset = dict.fromkeys({"layout", *LAYOUT_OPTIONS} - {"images"})
+        others, doubts = _gather(Scene(scene.tree, options.model_copy(update=unset)))
         rivals = {file for each in others for file in (*each.tree.files, *each.companions)}
         rivals = rivals.union(*(doubt.files for doubt in doubts)).intersection(left) - known
         known |= rivals

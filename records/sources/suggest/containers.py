@@ -14,6 +14,7 @@ from ..formats.tfrecords import records_in
 from ..formats.webdataset import Sample, fields_of, is_called, is_picture, samples_in
 from .drawn import with_tasks
 from .scene import Proposal, Scene, spread
+from .shipped_classes import one_list
 from .split_folders import file_splits, splits_among
 from .words import mentions_masks
 
@@ -68,21 +69,17 @@ def propose_records(scene: Scene, files: list[File], layout: str) -> list[Propos
     def attempt(classes: str | None) -> Proposal:
         return scene.attempt(layout, [], files, entries=file_splits(files), classes=classes)
 
-    fitting, errors = [], []
+    fitting, errors = {}, []
     for path in lists:
         try:
-            fitting.append(attempt(path))
+            fitting[path] = attempt(path)
         except ShardsmithError as error:
             errors.append(error)
-    proposal = fitting[0] if fitting else attempt(None)
+    found = {path: each.findings.classes for path, each in fitting.items() if each.findings.classes}
+    proposal = fitting[one_list(found)] if found else attempt(None)
     names = proposal.findings.classes.names if proposal.findings.classes else ()
     if errors and not fitting and (scene.options.classes or any(map(str.isdigit, names))):
         raise errors[0]  # the records' own texts cannot stand in for it
-    for other in (each for each in fitting if each.findings.classes != proposal.findings.classes):
-        raise ShardsmithError(
-            f"{proposal.plan.classes} and {other.plan.classes} list different classes. Choose one, "
-            f"as with {option('classes', other.plan.classes)}."
-        )
     proposal.restates = True
     return with_tasks(proposal)
 

@@ -9,9 +9,7 @@ from ..files.file import File
 from ..files.globs import escaped
 from ..files.tree import has_image_extension
 from ..formats.folders import listed_fields
-from ..pairing.references import ImageIndex
 from ..pairing.stems import whole_stem
-from ..plan import Plan
 from .patterns import grouped, path_globs
 from .scene import Proposal, Scene
 from .split_folders import by_split, entries_of, file_splits
@@ -61,8 +59,7 @@ def propose(scene: Scene, images: list[File], layout: str) -> list[Proposal]:
     classes = [child for parent in parents for child in parent.children.values()]
     class_of = {branch.path: each.name for each in classes for branch in each.branches()}
 
-    plan = Plan(layout=layout, splits=by_split(scene.splits | file_splits(lists)))
-    index = ImageIndex(scene.tree.only(images), plan) if lists else None
+    index = scene.index_of(images, file_splits(lists)) if lists else None
     listed = listed_fields(scene.tree, index, lists) if index else {}
     are_labels = all(len(f) == 1 and not {*",./"} & {*f[0]} for _, f in listed.values())
     labels = {(class_of.get(image.folder), fields[0]) for image, (_, fields) in listed.items()}

@@ -87,7 +87,7 @@ def _variants(stems: set[str], classes: int) -> str | None:
         start, endings = "(?:aug[a-z]*_)?", [*endings, r"_\d+_\d+(?=\.)"]
 
     def originals_by(ending: str) -> list[str]:
-        ends = (match.start() for match in re.finditer(f"(?m){ending}$", lines))
+        ends = (match.start() for match in re.finditer(rf"(?m){ending}(?:\.rf\.\w+)?$", lines))
         return [lines[lines.rfind("\n", 0, end) + 1 : end] for end in ends]
 
     offsets = {int(n) for pair in re.findall(r"(?m)[-_](\d+)[-_](\d+)$", lines) for n in pair}

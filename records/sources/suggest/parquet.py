@@ -9,16 +9,15 @@ from ..files.file import File
 from ..files.globs import escaped
 from ..formats.parquet import with_pictures
 from ..plan import Plan
-from ..splits import Splits
 from ..tables.hub import carded_places, cards_in
 from ..tables.parquet_files import BINARY, LISTS, opened
 from ..tables.table import Table, find_column
 from .patterns import grouped
 from .scene import Proposal, Scene
-from .split_folders import Entries, by_split, splits_among
+from .split_folders import declared_splits, splits_among
 from .table_columns import propose_columns
 from .table_files import Keys
-from .words import means_images, means_masks, mentions_masks, split_in, split_named, without_split
+from .words import means_images, means_masks, mentions_masks, split_in, without_split
 
 _SHARD = re.compile(r"(?:(.*)-)?([^-]+)-\d{5}-of-\d{5}.*")  # perhaps after a configuration
 
@@ -66,7 +65,7 @@ def propose(scene: Scene, files: list[File], layout: str) -> list[Proposal]:
     image, mask = picture_roles(scene, files)
     plan = Plan(layout=layout, image_column=image, label_column=mask)
     tables = [with_pictures(scene.tree, file, plan) for file in files]
-    entries = hub_splits(scene, {file: split for file, (_, split) in places.items() if split})
+    entries = declared_splits(scene.splits, {f: split for f, (_, split) in places.items() if split})
 
     def attempt(having: list[Table], keys: Keys) -> Proposal:
         return scene.attempt(layout, [], files, also=cards_in(scene.tree), entries=entries, **keys)
@@ -89,24 +88,6 @@ def picture_roles(scene: Scene, files: list[File]) -> tuple[str, str | None]:
             f"{option('image_column')}, and any masks with {option('label_column')}."
         )
     return images[0], masks[0] if masks else None
-
-
-def hub_splits(scene: Scene, names: dict[File, str]) -> Entries:
-    """The plan's entries for files whose splits the dataset calls by these names.
-
-    `val_clean` is `eval` if no other name is, and otherwise it is kept, as `holdout` is.
-    """
-    usual = splits_among(distinct := {*names.values()}, are_files=True)
-    counts, has_train = Counter(usual.values()), "train" in map(split_named, distinct)
-    own = {n: re.sub(r"[^a-z0-9_-]", "_", n.lower()) for n in distinct if len(distinct) > 1}
-    for name, split in usual.items():
-        if split_named(name) or counts[split] == 1 or (split == "train" and not has_train):
-            own[name] = split
-    wanted = {file: own[name] for file, name in names.items() if name in own}
-    short = {re.sub(r"\d{4,}", "*", escaped(file.path)): split for file, split in wanted.items()}
-    splits = Splits(Plan(layout="parquet", splits=by_split(scene.splits | short)))
-    is_right = all(splits.of_file(file.path) == split for file, split in wanted.items())
-    return short if is_right else {escaped(file.path): split for file, split in wanted.items()}
 
 
 def _places(scene: Scene, files: list[File]) -> dict[File, tuple[str, str | None]]:

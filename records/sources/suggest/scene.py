@@ -108,7 +108,7 @@ class Scene:
         self._predicted = {f for f in others if f.folder in self._answers or is_prediction(f.stem)}
         if options.splits is None:
             self.splits = folder_splits(folders - self._answers) | self.splits
-        self.placed = Splits(Plan(layout="folders", splits=by_split(self.splits)))
+        self.placed = Splits(by_split(self.splits))
 
     def option(self, name: str) -> str:
         """An option as the user gave it, for messages."""
@@ -172,7 +172,12 @@ class Scene:
     @functools.cached_property
     def index(self) -> ImageIndex:
         """Finds the images by the names that a table gives them."""
-        return ImageIndex(self.tree.only(self.images), Plan(layout="table"))
+        return self.index_of(self.images)
+
+    def index_of(self, images: list[File], entries: Entries | None = None) -> ImageIndex:
+        """Finds these images as a reader would, with `entries` beside the scene's splits."""
+        plan = Plan(layout="table", splits=by_split(self.splits | (entries or {})))
+        return ImageIndex(self.tree.only(images), plan)
 
     @functools.cached_property
     def stems(self) -> set[str]:

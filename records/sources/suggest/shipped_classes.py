@@ -34,7 +34,7 @@ def with_class_list(scene: Scene, proposal: Proposal) -> Proposal:
     labels = labels_of(findings.examples)
     are_named = not as_ids(labels, findings) and any(isinstance(label, Name) for label in labels)
     is_asked = proposal.is_by_folders and not scene.options.layout
-    lists: dict[File, Classes] = {}
+    lists: dict[str, Classes] = {}
     for file in _candidates(scene, proposal, are_named):
         try:
             classes = read_class_list(scene.tree, file)
@@ -44,7 +44,7 @@ def with_class_list(scene: Scene, proposal: Proposal) -> Proposal:
             findings.remarks.append(f"The labels are names, so a class list is ignored: {error}")
             continue
         if not (missing := sorted(str(x[0]) for x in labels if are_named and x not in classes)):
-            lists[file] = classes
+            lists[escaped(file.path)] = classes
         elif is_asked and len(missing) < len(labels) - len(missing) == len(classes.by_id):
             raise ShardsmithError(
                 f"{file.path} names each folder but {missing[0]}/. Leave that out with "
@@ -54,16 +54,27 @@ def with_class_list(scene: Scene, proposal: Proposal) -> Proposal:
         else:
             problem = f"{file.path} lacks {missing[0]!r}."
             findings.remarks.append(f"The labels are names, so a class list is ignored: {problem}")
-    if not lists:
-        return proposal
+    return proposal.with_keys(classes=one_list(lists)) if lists else proposal
+
+
+def one_list(lists: dict[str, Classes]) -> str:
+    """The path of the list with the most colours. Raises `ShardsmithError` if names differ."""
     first, *others = lists
     for other in others:
         if [*map(folded, lists[other].names)] != [*map(folded, lists[first].names)]:
             raise ShardsmithError(
-                f"{first.path} and {other.path} list different classes. "
-                f"Choose one, as with {option('classes', first.path)}."
+                f"{first} and {other} list different classes. "
+                f"Choose one, as with {option('classes', first)}."
             )
-    return proposal.with_keys(classes=escaped(max(lists, key=lambda f: len(lists[f].colors)).path))
+    return max(lists, key=lambda path: len(lists[path].colors))
+
+
+def naming_files(scene: Scene) -> list[File]:
+    """The YAML files that have `names`, and the files that are called as class lists are."""
+    yamls = [file for file in scene.every("yaml", "yml") if has_key(scene.tree.peek(file), "names")]
+    others = scene.every("txt", "csv", "tsv", "names", "labels", "json")
+    others = [f for f in others if _USUAL_FILE.fullmatch(f.name) and not _lists_images(scene, f)]
+    return [file for file in others + yamls if not scene.is_predicted(file)]
 
 
 def _candidates(scene: Scene, proposal: Proposal, are_named: bool) -> list[File]:
@@ -71,18 +82,12 @@ def _candidates(scene: Scene, proposal: Proposal, are_named: bool) -> list[File]
 
     Those in the dataset's own folders, or above them, count for more than any elsewhere.
     """
-    used, naming, counting = {file.path for file in proposal.tree.files}, [], []
-    kinds = ("txt", "csv", "tsv", "names", "labels", "yaml", "yml", "json")
-    for file in scene.every(*kinds):
-        if file.extension in ("yaml", "yml"):
-            start = scene.tree.peek(file)
-            if has_key(start, "names"):
-                naming.append(file)
-            elif has_key(start, "nc") and not (are_named or has_key(start, "backbone")):
-                counting.append(file)  # with a backbone, it describes a model
-        elif _USUAL_FILE.fullmatch(file.name) and file.path not in used:
-            naming += [] if _lists_images(scene, file) else [file]
-    found = [file for file in naming or counting if not scene.is_predicted(file)]
+    used = {*proposal.tree.files}
+    found = [file for file in naming_files(scene) if file not in used]
+    for file in () if found or are_named else scene.every("yaml", "yml"):
+        start = scene.tree.peek(file)
+        if has_key(start, "nc") and not has_key(start, "backbone"):  # or it describes a model
+            found.append(file)
     folders = {(each.origin or each.id).rpartition("/")[0] for each in proposal.findings.examples}
     above = {""}.union(*map(beginnings, folders if found else ()))
     return [file for file in found if file.folder in above] or found

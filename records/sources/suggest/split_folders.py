@@ -1,12 +1,13 @@
 """Guesses which folders and annotation files are splits, from their names."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
 from ..files.file import File
 from ..files.globs import escaped
 from ..options import SourceOptions
+from ..splits import Splits
 from .words import is_surrounding, means_data, split_in, split_named, without_split, words
 
 _SHORT = re.compile(r"^(?:images|labels)T([rs])$|-T([RE])\b")  # imagesTr, DUTS-TE
@@ -70,6 +71,24 @@ def file_splits(files: list[File]) -> Entries:
     found = splits_among(set(stems.values()), are_files=True)
     names = {name: found[stem] for name, stem in stems.items() if stem in found}
     return {re.sub(r"\d{5,}", "*", escaped(name)): split for name, split in names.items()}
+
+
+def declared_splits(folders: Entries, names: dict[File, str]) -> Entries:
+    """Entries to add to those of `folders`, for files whose splits have these names.
+
+    `val_clean` is `eval` if no other name is, and otherwise it is kept, as `holdout` is.
+    """
+    usual = splits_among(distinct := {*names.values()}, are_files=True)
+    counts, has_train = Counter(usual.values()), "train" in map(split_named, distinct)
+    own = {n: re.sub(r"[^a-z0-9_-]", "_", n.lower()) for n in distinct if len(distinct) > 1}
+    for name, split in usual.items():
+        if split_named(name) or counts[split] == 1 or (split == "train" and not has_train):
+            own[name] = split
+    wanted = {file: own[name] for file, name in names.items() if name in own}
+    short = {re.sub(r"\d{4,}", "*", escaped(file.path)): split for file, split in wanted.items()}
+    splits = Splits(by_split(folders | short))
+    is_right = all(splits.of_file(file.path) == split for file, split in wanted.items())
+    return short if is_right else {escaped(file.path): split for file, split in wanted.items()}
 
 
 def by_split(entries: Entries) -> dict[str, tuple[str, ...]] | None:

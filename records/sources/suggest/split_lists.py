@@ -33,18 +33,15 @@ def with_split_keys(scene: Scene, proposal: Proposal) -> Proposal:
         # A subset of CVAT's may have any name.
         named = dict.fromkeys(cells if plan.layout == "cvat" else (), "train")
         named |= splits_among(cells, are_files=True)
-        odd = {word: split for word, split in named.items() if Splits(plan).of_word(word) != split}
+        odd = {word: split for word, split in named.items() if Splits(None).of_word(word) != split}
         proposal = proposal.with_keys(split_values=by_split(odd))
     if scene.options.splits:
         return proposal
     paths = {file.folder for file in proposal.tree.files}
     if any("." in name for name in entries_of(plan)):
         paths |= {e.origin or "" for e in proposal.findings.examples} | {*(plan.split_lists or ())}
-    entries = {
-        name: split
-        for name, split in entries_of(plan).items()
-        if any(map(Splits(Plan(layout="folders", splits={split: (name,)})).of_folder, paths))
-    }
+    named = entries_of(plan)
+    entries = {n: s for n, s in named.items() if any(map(Splits({s: (n,)}).of_folder, paths))}
     is_alone = [*entries.values()] == ["train"] and "{split}" not in repr(plan)
     if is_alone and not (plan.split_lists or plan.annotations or split_named(min(entries))):
         entries = {}  # such as `Training_Images` beside `Masks`
@@ -63,7 +60,7 @@ def _best_lists(scene: Scene, proposal: Proposal) -> _Candidate | None:
     plan, examples, used = proposal.plan, proposal.findings.examples, {*proposal.tree.files}
     files = scene.every("txt", "csv", "tsv")
     files = [file for file in files if file not in used and whole_stem(file) not in scene.stems]
-    candidates, splits = [*_named_lists(files), *_marking_lists(scene, files)], Splits(plan)
+    candidates, splits = [*_named_lists(files), *_marking_lists(scene, files)], Splits.of(plan)
     placed = sum(
         bool(splits.of_file(each.origin or "") or splits.of_folder(posixpath.dirname(each.id)))
         for each in (examples if candidates else ())

@@ -22,10 +22,10 @@ from ..tables.hub import carded_places, cards_in
 from ..tables.reading import TableReader
 from ..tables.table import IMAGE_AND_CLASS, Table, find_column
 from .documents import one_dataset
-from .parquet import hub_splits, picture_roles, pictures_in
+from .parquet import picture_roles, pictures_in
 from .patterns import folder_globs, grouped
 from .scene import Proposal, Scene
-from .split_folders import by_split, file_splits
+from .split_folders import by_split, declared_splits, file_splits
 from .table_columns import propose_columns
 from .table_files import Keys, guess_table, image_column, names_image, only_column, sample
 from .words import mentions_masks
@@ -39,7 +39,7 @@ _OF_A_LABELLING_TOOL = re.compile("region_shape_attributes|rectanglelabels|polyg
 
 def find(scene: Scene, layout: str) -> list[File]:
     """The tables that the options name, or that mention an image near their start."""
-    options, lists = scene.options, lists_of(scene.tree, Plan.of(scene.options, layout=layout))
+    options, lists = scene.options, lists_of(scene.tree, scene.options)
     files = scene.with_extension("csv", "tsv", "jsonl", "ndjson")
     files = [f for f in files if not _OF_A_LABELLING_TOOL.search(scene.tree.peek(f))]
     for file in scene.with_extension("parquet"):
@@ -106,9 +106,9 @@ def _proposals(scene: Scene, files: list[File], found: list[_Manifest]) -> list[
     masks = _around(scene.tree.images, tables, mask) if mask and not options.masks else []
     masks = masks or scene.masks or scene.tree.images
     carded = {t.file: split for t in tables for _, split in carded_places(scene.tree, t.file)}
-    entries = file_splits(files) | hub_splits(scene, carded)
-    plan = Plan(layout="table", splits=options.splits or by_split(scene.splits | entries))
-    splits, listed = {f: Splits(plan).of_file(f.path) for f in files}, [t.file for t in tables]
+    entries = file_splits(files) | declared_splits(scene.splits, carded)
+    placed = Splits(options.splits or by_split(scene.splits | entries))
+    splits, listed = {f: placed.of_file(f.path) for f in files}, [t.file for t in tables]
 
     def attempt(having: list[Table], keys: Keys) -> Proposal:
         own = masks if mask and keys["label_column"] == mask else []
@@ -134,7 +134,7 @@ def _mask_column(scene: Scene, tables: list[Table], image: str) -> str | None:
     """The column that is named and holds images' names, or that is called masks and holds paths."""
     options = scene.options
     are_stems = options.task == "segmentation" and not options.column_roles
-    masks = ImageIndex(scene.tree.only(scene.masks if are_stems else []), Plan(layout="table"))
+    masks = scene.index_of(scene.masks if are_stems else [])
     for table in tables:
         wanted = [*filter(None, [find_column(table.columns, options.label_column)])]
         names = wanted if options.label_column else filter(mentions_masks, table.columns)

@@ -16,10 +16,10 @@ from ..files.globs import beginnings, escaped
 from ..formats.figures import around, bounds_of
 from ..pairing.stems import whole_stem
 from .scene import Proposal, Scene, spread
+from .shipped_classes import naming_files
 from .split_folders import Entries
 
 _SLACK, _ROUNDING, _MAX_PATH = 0.02, 0.001, 1024
-_CLASS_LIST = re.compile(r"_?classes\.txt|.*\.(names|labels)", re.IGNORECASE)
 
 
 def attempt(scene: Scene, images: list[File], labels: list[File]) -> Proposal:
@@ -121,10 +121,7 @@ def _is_pose(box: list[float], rest: list[float]) -> bool:
 def _lists_by_folder(scene: Scene, labels: list[File]) -> list[str]:
     """The nearest class list of each folder of labels, if each has one and they differ."""
     tree = scene.tree
-    yamls = scene.every("yaml", "yml")
-    lists = [file for file in yamls if has_key(tree.peek(file), "names")]
-    lists += [file for file in tree.files if _CLASS_LIST.fullmatch(file.name)]
-    places = {file.folder: file for file in lists}
+    places = {file.folder: file for file in reversed(naming_files(scene))}
     nearest = {
         next(filter(None, map(places.get, [*beginnings(folder), ""])), None)
         for folder in {file.folder for file in labels}

@@ -109,7 +109,8 @@ def test_boxes_turn_with_their_image(root, orientation):
 def test_two_label_maps_get_a_remedy_that_works(root):
     files = {"a.pbtxt": MAP, "b.pbtxt": MAP.replace("cat", "owl")}
     make(root, {"a.record": frame([record("1.jpg", label=[1])]), **files})
-    assert classes_in(find(root, classes=suggested(root, "classes")[0])) == ["owl"]
+    assert classes_in(find(root, classes=suggested(root, "classes")[0])) == ["cat"]
+    assert classes_in(find(root, classes="b.pbtxt")) == ["owl"]
 
 
 GOOD = frame([record("1.jpg", label=[1])])

@@ -90,7 +90,16 @@ def test_a_folder_that_is_unlike_the_classes(root, files):
 
 
 @pytest.mark.parametrize(
-    "tile", ["_x{0}_y{1}", "_y{1}x{0}", "_tile_{2}", "-patch{2}_rgb", "_r{2}_c0", "_{0}_{1}"]
+    "tile",
+    [
+        "_x{0}_y{1}",
+        "_y{1}x{0}",
+        "_tile_{2}",
+        "-patch{2}_rgb",
+        "_r{2}_c0",
+        "_x{0}_y{1}_png.rf.{2}f",
+        "_{0}_{1}",
+    ],
 )
 def test_tiles_stay_with_their_photo(root, tile):
     places = [(0, 0, 0), (0, 256, 1), (256, 0, 2), (256, 256, 3)]
