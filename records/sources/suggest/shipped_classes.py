@@ -25,34 +25,56 @@ def with_class_list(scene: Scene, proposal: Proposal) -> Proposal:
     """The proposal with the list that lies in the source under a usual name, if it needs one.
 
     Names need no list, so beside labels that are names a file that is broken or lacks one of them
-    is left over. Beside ids it raises `ShardsmithError`, as do lists that differ.
+    is left over. Beside ids it raises `ShardsmithError`, as do lists that differ, and a list that
+    shows some class folders to be strays.
     """
     plan, findings = proposal.plan, proposal.findings
     if plan.classes or not plan.task or (findings.classes and not findings.classes.is_default):
         return proposal
     labels = labels_of(findings.examples)
     are_named = not as_ids(labels, findings) and any(isinstance(label, Name) for label in labels)
-    lists: dict[File, Classes] = {}
+    is_asked = proposal.is_by_folders and not scene.options.layout
+    lists: dict[str, Classes] = {}
     for file in _candidates(scene, proposal, are_named):
         try:
             classes = read_class_list(scene.tree, file)
-            if are_named and (missing := [label[0] for label in labels if label not in classes]):
-                raise ShardsmithError(f"{file.path} lacks {min(map(str, missing))!r}.")
-            lists[file] = classes
         except ShardsmithError as error:
             if not are_named:
                 raise
             findings.remarks.append(f"The labels are names, so a class list is ignored: {error}")
-    if not lists:
-        return proposal
+            continue
+        if not (missing := sorted(str(x[0]) for x in labels if are_named and x not in classes)):
+            lists[escaped(file.path)] = classes
+        elif is_asked and len(missing) < len(labels) - len(missing) == len(classes.by_id):
+            raise ShardsmithError(
+                f"{file.path} names each folder but {missing[0]}/. Leave that out with "
+                f"{option('ignore', escaped(missing[0]))}, or pass {option('layout', 'folders')} "
+                "if it is a class."
+            )
+        else:
+            problem = f"{file.path} lacks {missing[0]!r}."
+            findings.remarks.append(f"The labels are names, so a class list is ignored: {problem}")
+    return proposal.with_keys(classes=one_list(lists)) if lists else proposal
+
+
+def one_list(lists: dict[str, Classes]) -> str:
+    """The path of the list with the most colours. Raises `ShardsmithError` if names differ."""
     first, *others = lists
     for other in others:
         if [*map(folded, lists[other].names)] != [*map(folded, lists[first].names)]:
             raise ShardsmithError(
-                f"{first.path} and {other.path} list different classes. "
-                f"Choose one, as with {option('classes', first.path)}."
+                f"{first} and {other} list different classes. "
+                f"Choose one, as with {option('classes', first)}."
             )
-    return proposal.with_keys(classes=escaped(max(lists, key=lambda f: len(lists[f].colors)).path))
+    return max(lists, key=lambda path: len(lists[path].colors))
+
+
+def naming_files(scene: Scene) -> list[File]:
+    """The YAML files that have `names`, and the files that are called as class lists are."""
+    yamls = [file for file in scene.every("yaml", "yml") if has_key(scene.tree.peek(file), "names")]
+    others = scene.every("txt", "csv", "tsv", "names", "labels", "json")
+    others = [f for f in others if _USUAL_FILE.fullmatch(f.name) and not _lists_images(scene, f)]
+    return [file for file in others + yamls if not scene.is_predicted(file)]
 
 
 def _candidates(scene: Scene, proposal: Proposal, are_named: bool) -> list[File]:
@@ -60,18 +82,12 @@ def _candidates(scene: Scene, proposal: Proposal, are_named: bool) -> list[File]
 
     Those in the dataset's own folders, or above them, count for more than any elsewhere.
     """
-    used, naming, counting = {file.path for file in proposal.tree.files}, [], []
-    kinds = ("txt", "csv", "tsv", "names", "labels", "yaml", "yml", "json")
-    for file in scene.every(*kinds):
-        if file.extension in ("yaml", "yml"):
-            start = scene.tree.peek(file)
-            if has_key(start, "names"):
-                naming.append(file)
-            elif has_key(start, "nc") and not (are_named or has_key(start, "backbone")):
-                counting.append(file)  # with a backbone, it describes a model
-        elif _USUAL_FILE.fullmatch(file.name) and file.path not in used:
-            naming += [] if _lists_images(scene, file) else [file]
-    found = [file for file in naming or counting if not scene.is_predicted(file)]
+    used = {*proposal.tree.files}
+    found = [file for file in naming_files(scene) if file not in used]
+    for file in () if found or are_named else scene.every("yaml", "yml"):
+        start = scene.tree.peek(file)
+        if has_key(start, "nc") and not has_key(start, "backbone"):  # or it describes a model
+            found.append(file)
     folders = {(each.origin or each.id).rpartition("/")[0] for each in proposal.findings.examples}
     above = {""}.union(*map(beginnings, folders if found else ()))
     return [file for file in found if file.folder in above] or found
