@@ -8,6 +8,8 @@ import numpy as np
 from .mask_files import DIMMEST_WHITE, NOISE, RINGING, MaskIds
 
 _WIDEST_EDGE, _DARK, _SPECK_PIXELS = 6, 32, 8
+# Among so few colours, one that is no mix of two areas is a thin class, such as a lane marking.
+_FEW_COLORS = 32
 
 
 def is_soft(mask: MaskIds) -> bool:
@@ -37,9 +39,20 @@ def areas_of(mask: MaskIds) -> set[int]:
         return set(mask.counts)
     solid = _solid_counts(mask, reach=2)
     areas = {value for value, count in mask.counts.items() if solid[value] >= 4 + count / 5}
+    if mask.colors and areas and len(mask.counts) <= _FEW_COLORS:
+        colors = np.array([mask.colors[value] for value in areas])
+        lines = (value for value, count in mask.counts.items() if count > _SPECK_PIXELS)
+        areas |= {value for value in lines if not _is_blend(mask.colors[value], colors)}
     if len(mask.counts) <= 2 * len(areas):
         return set(mask.counts)
     return areas if 2 * sum(mask.counts[value] for value in areas) > mask.ids.size else set()
+
+
+def _is_blend(color: tuple[int, ...], areas: np.ndarray) -> bool:
+    """Whether a colour is nearly a mix of two of the colours `[N, 3]`."""
+    shares = np.linspace(0, 1, 33)[:, None, None, None]
+    mixes = shares * areas[:, None] + (1 - shares) * areas
+    return bool(np.abs(mixes - color).max(-1).min() <= 2 * NOISE)
 
 
 def as_shown(mask: MaskIds) -> MaskIds | None:

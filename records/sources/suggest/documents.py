@@ -92,7 +92,7 @@ def one_dataset(scene: Scene, proposal: Proposal, files: list[File]) -> list[Fil
     A file is left over if none of its images is here, or if the files of the splits cover it.
 
     Raises:
-        ShardsmithError: if two files describe the same images.
+        ShardsmithError: if two files describe the same images in different ways.
     """
     splits, by_path = Splits.of(proposal.plan), {file.path: file for file in files}
     found = {
@@ -122,15 +122,28 @@ def one_dataset(scene: Scene, proposal: Proposal, files: list[File]) -> list[Fil
                 f"{option('ignore', escaped(file.path))} or {choice}, or put a split in its name."
             )
     owners: dict[tuple[str | None, str], File] = {}
-    for file in found:
+    for file in list(found):
         rivals = Counter(owners.setdefault(key, file) for key in keys(file))
-        if other := next((other for other, _ in rivals.most_common() if other != file), None):
+        other = next((other for other, _ in rivals.most_common() if other != file), None)
+        if other and _says_the_same(proposal, file, other):
+            del found[file]
+        elif other:
             name = "annotations" if len(found) == 2 else "ignore"  # which loses no third file
             choices = " or ".join(option(name, escaped(each.path)) for each in (other, file))
             raise ShardsmithError(
                 f"{other.path} and {file.path} describe the same images. Pass {choices}."
             )
     return sorted(found)
+
+
+def _says_the_same(proposal: Proposal, one: File, other: File) -> bool:
+    """Whether one is the other in another form, as a tool's project is its export."""
+
+    def said(file: File) -> list[object]:
+        own = (each for each in proposal.findings.markups if each.example.origin == file.path)
+        return [(each.example.id, each.figures, each.tags) for each in own]
+
+    return proposal.plan.layout != "coco" and said(one) == said(other) != []
 
 
 def _is_malformed(scene: Scene, file: File) -> bool:

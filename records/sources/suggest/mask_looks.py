@@ -135,6 +135,8 @@ def _opened(file: File) -> PIL.Image.Image | None:
     try:
         if file.extension == "npy":
             ids = np.load(io.BytesIO(data)).squeeze()
+            if ids.ndim == 3 and len(ids) < min(ids.shape[1:]):  # the pages of a stack
+                ids = ids.max(0)
             is_ids = ids.ndim == 2 and not (ids.astype(float) % 1).any()
             return PIL.Image.fromarray(ids.astype(np.int32)) if is_ids else None
         image = PIL.Image.open(io.BytesIO(data))

@@ -224,7 +224,7 @@ def test_each_page_gets_its_page_of_the_mask_and_its_files_split(root, form):
     mask, kind = masks[form], "npy" if form == "array" else "tif"
     for name in "abcd":
         make(root, {f"images/{name}.tif": by_pillow(SLICES), f"masks/{name}.{kind}": mask})
-    manifest, rows = converted(root, masks="masks" if form == "array" else None)
+    manifest, rows = converted(root)
     assert len(rows) == 20 and "4 files give 20 pages" in str(manifest.notes["conclusions"])
     for name in "abcd":
         pages = [rows[f"images/{name}.tif#{number}"] for number in range(1, 6)]

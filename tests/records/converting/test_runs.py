@@ -177,7 +177,7 @@ def test_parquet_in_a_bucket_is_downloaded_about_once(s3_bucket, tmp_path, monke
 
 
 def test_a_resumed_run_reads_again_what_it_could_not(source, expected, tmp_path, monkeypatch):
-    def unreadable(example, decode):
+    def unreadable(*arguments):
         raise ShardsmithError("cannot be read (not found)")
 
     def killed(*arguments):

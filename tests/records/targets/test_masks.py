@@ -174,3 +174,11 @@ def test_every_pixel_is_counted_once(shape):
     ids = np.random.default_rng(0).choice(np.uint8([0, 1, 7, 255]), shape)
     assert MaskIds.of(ids).counts == Counter(ids.ravel().tolist())
     assert MaskIds.of(ids.T[::-1]).counts == Counter(ids.ravel().tolist())
+
+
+def test_colours_that_only_draw_thin_lines_are_classes(root):
+    colors = [(0, 0, 0), (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 0), (0, 255, 255)]
+    ids = np.zeros((10, 20), np.uint8)
+    ids[:, 10:] = [1, 0, 2, 0, 3, 0, 4, 0, 5, 0]
+    _, rows = converted(with_masks(root, [np.uint8(colors)[ids]] * 2), mask_values="colors")
+    assert all(len(np.unique(row["mask"])) == 6 for row in rows.values())

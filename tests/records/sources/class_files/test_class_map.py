@@ -15,10 +15,12 @@ RENAMED = {"cat": "pet", "guinea pig": "pet", "blur": None}
     [
         "\ufeffOld Name,New Name\r\n" + PLAIN.replace("\n", "\r\n"),
         "# merged, for the demo\r" + PLAIN.replace("\n", "\r"),
-        "# Our merges\n\nfrom;to\n" + PLAIN.replace(",", ";"),
+        "Our merges\n\nfrom;to\n" + PLAIN.replace(",", ";"),
         PLAIN.replace(",", "\t"),
+        PLAIN.replace(",", " -> "),
         PLAIN.replace("\n", ",,\n,,,\n") + "cat,pet",
         '"cat", "pet"\n"guinea pig","pet"\n"blur",""',
+        "note,new,old\nsmall,pet,cat\n,pet,guinea pig\nuseless,,blur",
     ],
 )
 def test_a_class_map_however_it_was_saved(root, text):
@@ -33,9 +35,6 @@ def test_a_class_map_however_it_was_saved(root, text):
         (PLAIN + "a,b,c", "line 4"),
         (PLAIN + ",pet", "line 4"),
         ("cat\ndog", "line 1"),
-        (PLAIN.replace(",", " -> "), "line 1: 'cat -> pet' is not .* Write old,new"),
-        ("Our merges\n" + PLAIN, "line 1: .* put # before a title"),
-        ("note,new,old\nsmall,pet,cat", "line 1"),
         ("old,new\n", "renames no classes"),
     ],
 )

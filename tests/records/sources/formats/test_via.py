@@ -116,7 +116,6 @@ def test_split_folders_with_a_project_beside_its_export(root):
     for split in ("train", "val"):
         content = export(region(kind=split)) | export(name="2.jpg")
         make(root, {f"{split}/1.jpg": None, f"{split}/2.jpg": None, f"{split}/via.json": content})
-    make(root, {"val/via_project.json": {"_via_img_metadata": content}})
-    source = find(root, ignore=suggested(root, "ignore")[1])
+    source = find(make(root, {"val/via_project.json": {"_via_img_metadata": content}}))
     assert list(splits_of(source).values()) == ["train", "train", "eval", "eval"]
     assert "Ignored: val/via_project.json" in said(source)
