@@ -63,7 +63,7 @@ def compile(
     image = image or f"shardsmith:{importlib.metadata.version('shardsmith')}"
     if not settings.data and not settings.dataset:
         print("No --data given: the default is the image's generated street scenes.")
-        settings = settings.model_copy(update={"data": _DEMO_DATA})
+        settings = settings.for_demo(_DEMO_DATA)
     if host and (target == "vertex" or not storage.is_local(output)):
         raise ShardsmithError("--host needs --target kubeflow and a local --output.")
     for flag, uri in [("--data", settings.data), ("--serving-dir", serving_dir)]:

@@ -38,6 +38,10 @@ def predict(
     id_masks: Annotated[
         bool, typer.Option("--id-masks", help="Write a segmenter's masks as PNGs of class ids.")
     ] = False,
+    threshold: Annotated[
+        float | None,
+        typer.Option(help="The score from which a box or label counts.  [default: the model's]"),
+    ] = None,
     image_column: Annotated[
         str | None, typer.Option(help="The column of a table that holds the images.")
     ] = None,
@@ -63,6 +67,7 @@ def predict(
         overlays=overlays,
         id_masks=id_masks,
         image_column=image_column,
+        threshold=threshold,
         bands=bands,
         cluster=cluster,
         beam_args=beam_args or (),

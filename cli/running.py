@@ -33,6 +33,7 @@ def run(
 ) -> None:
     """Train, check and push a model on this machine. Without --data, run the demo."""
     from ..components.serving.versions import served_as
+    from ..components.training.progress import showing
     from ..pipelines.local.folder import LOG, REPORT, SERVING, holding_folder
     from ..pipelines.local.run import run_in
     from ..records.store import ownership
@@ -51,7 +52,13 @@ def run(
 
         try:
             with console.status("Looking at the dataset") as status:
-                summary = run_in(folder, settings, say, lambda step: status.update(Text(step)))
+
+                def show(line: str) -> None:
+                    status.update(Text(line))
+
+                # A file or a pipe gets a line now and then, where a terminal has one that moves.
+                with showing(show, 0.2) if console.is_terminal else showing(say, 60):
+                    summary = run_in(folder, settings, say, show)
         except (Exception, SystemExit) as error:  # an exit would leave its reason in the log
             with contextlib.suppress(OSError):  # the disk may be full
                 traceback.print_exc(file=sys.__stderr__)  # the log, whatever replaced sys.stderr

@@ -29,9 +29,11 @@ class Executor(base_executor.BaseExecutor):
     def Do(
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
     ) -> None:
-        task = Preprocessing.of_schema(Recipe(), read_schema(input_dict["schema"][0])).task
+        known = Preprocessing.of_schema(Recipe(), read_schema(input_dict["schema"][0]))
         gates = Gates.model_validate_json(exec_properties["gates"])
-        check_task(task, gates, own_trainer=bool(exec_properties.get("trainer")))
+        check_task(
+            known.task, gates, known.classes, own_trainer=bool(exec_properties.get("trainer"))
+        )
 
 
 class GateCheck(base_component.BaseComponent):

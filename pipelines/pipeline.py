@@ -32,6 +32,7 @@ from .pusher import Pusher
 from .settings import PIPELINE_NAME, Settings, part
 from .trial import backbone_fingerprint
 
+_OWN_TRAINERS_STEPS = 200
 _SHIPS_CODE = ("--sdk_container_image", "--extra_package", "--setup_file", "--requirements_file")
 
 
@@ -52,7 +53,7 @@ def create_pipeline(
     Raises:
         ShardsmithError: for settings that can be seen to fail without the data.
     """
-    if settings.backbone and "normalize" not in settings.model_fields_set:
+    if settings.pretrained and "normalize" not in settings.model_fields_set:
         settings = prepared(settings, settings.task)
     source = _example_gen(settings)
     examples, schema = source.outputs["examples"], source.outputs["schema"]
@@ -154,15 +155,20 @@ def _trainer(settings: Settings, examples: Any, graph: Any) -> tfx.components.Tr
         examples=examples,
         transform_graph=graph,
         run_fn=settings.trainer or user_code.dotted_path(builtin_trainer.run_fn),
-        train_args=tfx.proto.TrainArgs(num_steps=settings.steps),
+        train_args=tfx.proto.TrainArgs(num_steps=_steps(settings)),
         custom_config={
             "options": settings.for_trainer(),
             # TFX's cache sees only names, so these stand for what is behind them.
             "code": [user_code.source_hash(path) for path in functions],
-            "backbone": backbone_fingerprint(settings.backbone),
+            "backbone": backbone_fingerprint(settings.pretrained),
             **release(),
         },
     )
+
+
+def _steps(settings: Settings) -> int:
+    """With 0 the built-in Trainer chooses them. A user's own needs a number."""
+    return settings.steps or (_OWN_TRAINERS_STEPS if settings.trainer else 0)
 
 
 def _add_run_parameters(settings: Settings, source: Any, trainer: tfx.components.Trainer) -> None:
@@ -170,4 +176,4 @@ def _add_run_parameters(settings: Settings, source: Any, trainer: tfx.components
     if settings.data:
         source.exec_properties["input_base"] = parameter("data", str, settings.data)
     # Trainer itself takes only a JSON text; our container's entry point puts the number into it.
-    trainer.exec_properties["steps"] = parameter("steps", int, settings.steps)
+    trainer.exec_properties["steps"] = parameter("steps", int, _steps(settings))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from ..components.judging.gates import Gates
 from ..components.tasks import TASKS
 from ..records.errors import ShardsmithError, option
@@ -24,10 +26,12 @@ def prepared(settings: Settings, task: str | None = None, classes: int | None = 
     return settings.model_copy(update={"normalize": normalize})
 
 
-def check_task(task_name: str | None, gates: Gates, *, own_trainer: bool) -> None:
+def check_task(
+    task_name: str | None, gates: Gates, classes: Collection[str] = (), *, own_trainer: bool
+) -> None:
     """Raises ShardsmithError if data of this task cannot be trained on, or held to `gates`.
 
-    A `task_name` of None stands for images without targets.
+    A `task_name` of None stands for images without targets, and no `classes` for unknown ones.
     """
     task = TASKS[task_name] if task_name else None
     if task is None and not own_trainer:
@@ -47,3 +51,4 @@ def check_task(task_name: str | None, gates: Gates, *, own_trainer: bool) -> Non
         gates.require_among(
             task.metrics, f"{task.name} is scored by {', '.join(task.metrics)}. Try {example}."
         )
+        gates.require_classes(classes)

@@ -15,7 +15,7 @@ from .training_options import TrainingOptions
 PIPELINE_NAME = "shardsmith"
 # The options that cannot take effect beside each of these.
 _UNUSED_WITH = {
-    "trainer": ("backbone", "augment_with"),
+    "trainer": ("backbone", "augment_with", "minutes", "fine_tune_steps"),
     "dataset": tuple(n for n in SourceOptions.model_fields if n not in ("classes", "ignore_id")),
 }
 
@@ -49,8 +49,12 @@ class Settings(Gates, TrainingOptions, SourceOptions):
     dataset: str | None = Field(
         default=None, description="In place of the data: a dotted path to a function of datasets."
     )
-    size: Size = Field(default=(128, 128), description="The model's input: N or HEIGHTxWIDTH.")
-    fit: Fit = Field(default="stretch", description="How an image is brought to that size.")
+    size: Size | None = Field(
+        default=None, description="The model's input: N or HEIGHTxWIDTH; chosen unless given."
+    )
+    fit: Fit | None = Field(
+        default=None, description="How an image is brought to that size; beside --size, stretch."
+    )
     region: Region | None = Field(
         default=None, description="The part of each image to use: ymin,xmin,ymax,xmax in 0..1."
     )
@@ -79,7 +83,9 @@ class Settings(Gates, TrainingOptions, SourceOptions):
     trainer: str | None = Field(
         default=None, description="Your own training: a dotted path to a TFX run_fn."
     )
-    steps: int = Field(default=200, ge=1, description="Training steps.")
+    steps: int | None = Field(
+        default=None, ge=1, description="Training steps; chosen unless given."
+    )
     cache: bool = Field(
         default=True, description="Reuse the steps whose inputs are unchanged, or do all again."
     )
@@ -94,6 +100,8 @@ class Settings(Gates, TrainingOptions, SourceOptions):
     @model_validator(mode="after")
     def _no_option_is_left_unused(self) -> Self:
         given = self.model_dump(exclude_defaults=True)
+        if self.backbone == "none":
+            del given["backbone"]
         for name, unused in _UNUSED_WITH.items():
             for other in unused:
                 if name in given and other in given:
@@ -101,6 +109,18 @@ class Settings(Gates, TrainingOptions, SourceOptions):
                         f"{option(other)} has no effect beside {option(name)}. Give one of them"
                     )
         return self
+
+    @property
+    def pretrained(self) -> str | None:
+        return None if self.trainer else super().pretrained
+
+    def for_demo(self, data: str) -> Self:
+        """These settings for the generated scenes at `data`: small, quick and with no download."""
+        usual = {"size": (128, 128), "steps": 200, "backbone": "none"}
+        if self.fine_tune_steps:
+            del usual["backbone"]
+        unset = {name: value for name, value in usual.items() if getattr(self, name) is None}
+        return self.model_copy(update=unset | {"data": data})
 
 
 def part(settings: BaseModel, options: type[BaseModel]) -> dict[str, Any]:

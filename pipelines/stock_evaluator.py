@@ -31,10 +31,13 @@ def eval_config(settings: Gates) -> tfma.EvalConfig:
     answers, and no more than `max_drop` below a `baseline_model` with the same classes.
 
     Raises:
-        ShardsmithError: for `allow` or `strict`, since only Judge has warnings.
+        ShardsmithError: for `allow` or `strict`, since only Judge has warnings, and for a gate
+            on one class.
     """
     if settings.allow or settings.strict:
         raise ShardsmithError("Evaluator has no warnings, so use Judge for `allow` and `strict`.")
+    if any(":" in name for name in settings.min):
+        raise ShardsmithError("Evaluator knows classes only by id, so use Judge for a gate on one.")
     bounds: dict[str, dict[str, Any]] = {
         name: {"lower_bound": {"value": floor}} for name, floor in settings.min.items()
     }

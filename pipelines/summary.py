@@ -11,9 +11,11 @@ from tfx.utils import path_utils
 
 from ..components.judging.verdict import Verdict
 from ..components.serving.skew import read_skew_report
+from ..components.training.log import TrainingLog
 from ..components.transform.preprocessing import Preprocessing
 from ..records.store import ownership, storage
 from ..records.store.manifest import Manifest
+from .choices import of_training, of_transform
 from .local.folder import REPORT, SUMMARY
 from .report.page import report_page
 
@@ -41,11 +43,17 @@ def write_summary(
     uris = {key: uri for step in outputs.values() for key, uri in step.items()}
     uris["model"] = path_utils.serving_model_path(uris["model"])
     manifest, verdict = Manifest.load(uris["examples"]), Verdict.load(outputs["Judge"]["blessing"])
+    preprocessing, log = (
+        Preprocessing.load(uris["transform_graph"]),
+        TrainingLog.find(uris["model"]),
+    )
     summary = {
         "model": pushed_to,
         "pushed": pushed_to is not None,
         "reason": " ".join(verdict.reasons) or None,
-        "task": Preprocessing.load(uris["transform_graph"]).task,
+        "task": preprocessing.task,
+        "training": log.model_dump(mode="json", exclude={"reasons"}) if log else None,
+        "choices": [*of_transform(preprocessing), *of_training(log)],
         **verdict.model_dump(mode="json", exclude={"reasons"}),
         "skew": read_skew_report(outputs["SkewValidator"]["blessing"]),
         "splits": {name: split.count for name, split in manifest.splits.items()},

@@ -1,154 +1,219 @@
-"""The Trainer module of the ready-made pipeline."""
+"""The Trainer module of the ready-made pipeline, which any other pipeline may name too."""
 
 from __future__ import annotations
 
-import functools
+import contextlib
+import math
 import os
-from collections.abc import Callable
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from tfx.components.trainer.fn_args_utils import FnArgs
 
-from ..components import export_model, model_inputs
+from ..components import export_model
 from ..components.tasks import TASKS
-from ..components.tasks.task import HeadTraining
-from ..components.training.augmentation import mirrored
+from ..components.tasks.task import MOST_BOXES, Pace
+from ..components.training import budget
 from ..components.training.backbones import load_backbone, unfreeze
-from ..components.training.feature_cache import cached_rounds, feature_rows, feature_spec
-from ..components.training.feeding import feed
-from ..components.training.fitting import Fitter
+from ..components.training.course import Course, Lesson
+from ..components.training.drawing_order import hold_out
+from ..components.training.feature_cache import FeatureCache
+from ..components.training.held_out import HeldOut
+from ..components.training.learners import HeadOnBackbone, Learner, WholeNetwork
+from ..components.training.log import TrainingLog
 from ..components.training.own_model import build_own_model, check_trainable
-from ..components.transform.preprocessing import Preprocessing, Tensors
-from ..records.errors import ShardsmithError
-from ..records.features.parsing import as_written
+from ..components.training.training_set import TrainingSet
+from ..components.transform.preprocessing import Preprocessing
+from ..components.transform.recipe import Recipe, declared_statistics
+from ..records.errors import ShardsmithError, option
 from ..records.jobs.allocator import keep_freed_memory
-from ..records.store import storage
-from .training_options import TrainingOptions
+from .training_options import DEFAULT_NORMALIZATION, TrainingOptions
 
-# The share of its size by which a step may move a tensor. At 1e-3 a short run spoils ResNet-18.
-_FINE_TUNING_RATE = 3e-4
-# The feature cache shuffles, so reading for it needs only a few records in memory.
-_FEW = 64
+_WHOLE_NETWORK = Pace(batch_size=8, learning_rate=3e-3, steps=600, pixels=300_000_000)
+# Its rate is the share of its size by which a step may move a tensor; 1e-3 spoils ResNet-18.
+_FINE_TUNING = Pace(batch_size=8, learning_rate=3e-4, steps=400, pixels=300_000_000)
+_FINE_TUNING_PIXELS, _FEWEST_FINE_TUNING_STEPS = 400_000, 40  # the first of a batch
+# Fewer steps leave nothing for a held-out slice to decide.
+_FEWEST_STEPS_TO_DECIDE = 20
+# The most examples in that slice, with labels and with masks or boxes; and for each second allowed.
+_MOST_HELD_OUT, _HELD_OUT_A_SECOND = (1000, 100), (0.5, 0.2)
+# Mirror images would double the work on a backbone, and add little to more images than these.
+_MOST_TO_MIRROR = 2000
 
 
 def run_fn(fn_args: FnArgs) -> None:
     """Trains and exports as `fn_args.custom_config["options"]`, which are `TrainingOptions`, say.
 
+    What they and `fn_args.train_steps` leave open is chosen from the data.
+
     Raises ShardsmithError if there is nothing to learn, the model does not suit the task, or the
     loss is not finite.
     """
     keep_freed_memory()
-    model, logits = Training(fn_args).train()
-    export_model(model, fn_args.transform_graph_path, fn_args.serving_model_dir, logits=logits)
+    training = Training(fn_args)
+    model = training.train()
+    export_model(
+        model,
+        fn_args.transform_graph_path,
+        fn_args.serving_model_dir,
+        logits=training.logits,
+        thresholds=training.log.thresholds,
+        most_boxes=training.most_boxes,
+    )
+    training.log.save(fn_args.serving_model_dir)
+    with tf.summary.create_file_writer(fn_args.model_run_dir).as_default():
+        for point in training.log.curve:
+            tf.summary.scalar("loss", point.loss, point.step)
+            if point.score is not None:
+                tf.summary.scalar(f"held_out_{training.log.metric}", point.score, point.step)
 
 
 class Training:
-    """One run of `run_fn`, up to the trained Keras model."""
+    """One run of `run_fn`, up to the trained Keras model.
+
+    Attributes:
+        logits: Whether that returns logits.
+        most_boxes: How many boxes an answer has room for.
+        log: What was chosen, and how it went.
+    """
 
     def __init__(self, fn_args: FnArgs) -> None:
         self.args = fn_args
-        self.options = TrainingOptions(**fn_args.custom_config["options"])
+        self.options = TrainingOptions(**(fn_args.custom_config or {}).get("options", {}))
         self.preprocessing = Preprocessing.load(fn_args.transform_graph_path)
-        self.size = self.preprocessing.recipe.size
-        self.class_count = len(self.preprocessing.classes)
-        self.augment = self.options.augment_with or self.options.augment
+        self.size, self.class_count = self.preprocessing.size, len(self.preprocessing.classes)
         if self.preprocessing.task is None or not self.class_count:
             raise ShardsmithError(
                 "The records hold no labels, masks or boxes with named classes. Write them with "
                 "records.Label(names) or Mask(names)."
             )
         self.task = TASKS[self.preprocessing.task]
+        self.examples = TrainingSet(fn_args.train_files, fn_args.transform_graph_path)
+        if not len(self.examples):
+            raise ShardsmithError("The train split is empty, so there is nothing to learn from.")
+        self.logits = True
+        self.most_boxes = max(MOST_BOXES, 10 * math.ceil(0.15 * self.examples.most_objects))
+        self.log = TrainingLog(backbone=self.options.pretrained, size=self.size)
 
-    def train(self) -> tuple[keras.Model, bool]:
-        """The trained model, and whether it returns logits."""
-        options, logits = self.options, True
+    def train(self) -> keras.Model:
+        """The trained model."""
+        options = self.options
         keras.utils.set_random_seed(options.seed)
-        if options.backbone:
-            return self._train_on_backbone(options.backbone), logits
+        if options.pretrained:
+            return self._train_on_backbone(options.pretrained)
         if options.model:
             shape = self.preprocessing.input_shape
             model, forward = build_own_model(options.model, shape, self.class_count)
             check_trainable(forward(), self.task, self.size, self.class_count)
-            logits = not self.task.gives_probabilities(forward)
+            self.logits = not self.task.gives_probabilities(
+                lambda: self.task.as_expected(forward(), self.size, self.class_count)
+            )
         else:
             model = new_network(self.preprocessing)
-        steps, log_dir = self.args.train_steps, self.args.model_run_dir
-        fitter = Fitter(model, self.task, options.learning_rate, steps, log_dir, logits=logits)
-        fitter.fit(self._endless(model), steps)
-        return model, logits
-
-    def _train_on_backbone(self, name: str) -> keras.Model:
-        backbone = _in_layout(load_backbone(name, self.size, self.task), self.preprocessing)
-        backbone.trainable = False
-        features = [keras.Input(output.shape[1:]) for output in backbone.outputs]
-        head = keras.Model(features, self.task.head(features, self.size, self.class_count))
-        usual = self.task.head_training
-        given = self.options.model_dump(include=set(usual._fields), exclude_unset=True)
-        chosen = usual._replace(**given)
-        self._train_head(head, backbone, chosen)
-
-        images = keras.Input(self.preprocessing.input_shape)
-        logits = head(keras.tree.flatten(backbone(images)))
-        model = keras.Model(images, self.task.finished(logits, self.size))
-        if steps := self.options.fine_tune_steps:
-            unfreeze(backbone)
-            rate = _FINE_TUNING_RATE * chosen.learning_rate / usual.learning_rate
-            log_dir = storage.join(self.args.model_run_dir, "fine_tuning")
-            fitter = Fitter(model, self.task, rate, steps, log_dir, pretrained=True)
-            fitter.fit(self._endless(model), steps)
+        learner = WholeNetwork(model, self.examples, self.task, options.seed)
+        lesson = self._lesson(learner, _WHOLE_NETWORK, ("zoom",))
+        course = self._course(lesson)
+        course.learn(lesson, options.chooses_changes)
+        course.finish(lesson)
         return model
 
-    def _train_head(self, head: keras.Model, backbone: keras.Model, how: HeadTraining) -> None:
-        views = how.views if self.augment else 1
-        augment: Any = self.augment
-        if how.mirrored and augment is True:
-            views, augment = 2, as_written(lambda batch: mirrored(batch, self.preprocessing))
-        at_once = max(self.preprocessing.batch_size // 4, 1)
-        read = functools.partial(self._batches, backbone, self.task.head_truth, at_once)
-        plain, changed = read(shuffle=_FEW), read(shuffle=_FEW, repeat=True, augment=augment)
-        steps, log_dir = self.args.train_steps, self.args.model_run_dir
-        fitter = Fitter(head, self.task, how.learning_rate, steps, log_dir)
-        for batches, count in cached_rounds(
-            feature_rows(backbone, plain),
-            feature_rows(backbone, changed),
-            feature_spec(backbone, plain),
-            views=views,
-            steps=steps,
-            batch_size=how.batch_size,
-            seed=self.options.seed,
-            # The system's temporary folder is often memory.
-            folder=log_dir if os.path.isdir(log_dir) else None,
-        ):
-            fitter.fit(batches, count)
+    def _train_on_backbone(self, name: str) -> keras.Model:
+        known, options, task = self.preprocessing, self.options, self.task
+        backbone = load_backbone(name, self.size, task, is_limited=known.is_size_chosen)
+        backbone = _in_layout(backbone, known, _renormalizing(known, options))
+        backbone.trainable = False
+        features = [keras.Input(output.shape[1:]) for output in backbone.outputs]
+        head = keras.Model(features, task.head(features, self.size, self.class_count))
+        images = keras.Input(known.input_shape)
+        logits = head(keras.tree.flatten(backbone(images)))
+        model = keras.Model(images, task.finished(logits, self.size))
 
-    def _endless(self, model: keras.Model) -> tf.data.Dataset:
-        size, truth = self.options.batch_size, self.task.truth
-        return self._batches(model, truth, size, shuffle=True, repeat=True, augment=self.augment)
+        # The system's temporary folder is often memory.
+        folder = self.args.model_run_dir if os.path.isdir(self.args.model_run_dir) else None
+        with contextlib.closing(FeatureCache(folder)) as cache:
+            learner = HeadOnBackbone(backbone, head, cache, self.examples, task, options.seed)
+            lesson = self._lesson(learner, task.head_pace, ())
+            course = self._course(lesson)
+            course.learn(lesson, options.chooses_changes and len(self.examples) <= _MOST_TO_MIRROR)
+            if tuning := self._fine_tuning(model, lesson, course, learner.seconds_an_image):
+                lesson = tuning if course.fine_tune(tuning) else lesson
+            course.finish(lesson)
+        return model
 
-    def _batches(
-        self, model: keras.Model, truth: Callable[..., Any], size: int, **how: Any
-    ) -> tf.data.Dataset:
-        """Batches of the training split as (what `model` takes, *truth)."""
+    def _lesson(self, learner: Learner, pace: Pace, usual_changes: tuple[str, ...]) -> Lesson:
+        options, pixels, count = self.options, math.prod(self.size), len(self.examples)
+        size = options.batch_size or budget.batch_size_for(pace, pixels)
+        steps = self.args.train_steps or budget.steps_for(pace, count, pixels, size)
+        changes = usual_changes if options.chooses_changes else options.augment_with
+        rate = options.learning_rate or pace.learning_rate
+        return Lesson(learner, steps, size, rate, changes, self.logits)
 
-        @as_written
-        def pair(batch: Tensors) -> tuple[Any, ...]:
-            return feed(model, batch), *truth(batch, self.preprocessing.fill)
+    def _course(self, lesson: Lesson) -> Course:
+        examples, seconds = self.examples, 60 * (self.options.minutes or math.inf)
+        positions, held_out = np.arange(0), None
+        if lesson.steps + (self.options.fine_tune_steps or 0) >= _FEWEST_STEPS_TO_DECIDE:
+            moves, random = self.task.target.moves, np.random.default_rng(self.options.seed)
+            most = min(_MOST_HELD_OUT[moves], _HELD_OUT_A_SECOND[moves] * seconds)
+            positions = hold_out(examples.strata, examples.groups, int(most), random)
+        if len(positions):
+            held_out = HeldOut(examples, positions, self.task, self.logits, self.most_boxes)
+            self.log.held_out, self.log.metric = len(positions), held_out.metric
+        elif self.options.chooses_changes:
+            self.log.reasons.append(
+                "There are too few steps, images or groups to hold any out, so the last model is "
+                f"kept, and images are mirrored only with {option('augment_with', 'flip')}."
+            )
+        pool = np.setdiff1d(np.arange(len(examples)), positions)
+        return Course(pool, held_out, self.log, seconds, self.options.seed)
 
-        files, graph = self.args.train_files, self.args.transform_graph_path
-        return model_inputs(files, graph, batch_size=size, seed=self.options.seed, **how).map(pair)
+    def _fine_tuning(
+        self, model: keras.Model, head: Lesson, course: Course, seconds_an_image: float
+    ) -> Lesson | None:
+        """The lesson for the whole model, if the user asks for one or allows the time for it."""
+        options, pixels = self.options, math.prod(self.size)
+        size = options.batch_size or min(max(_FINE_TUNING_PIXELS // pixels, 1), 8)
+        steps = options.fine_tune_steps
+        if steps is None and options.minutes and self.log.held_out:
+            # Learning from an image costs about three times its features.
+            if course.seconds_left >= _FEWEST_FINE_TUNING_STEPS * size * 3 * seconds_an_image:
+                steps = budget.steps_for(_FINE_TUNING, len(self.examples), pixels, size)
+            else:
+                self.log.reasons.append("The time that is left does not allow fine-tuning.")
+        if not steps:
+            return None
+        unfreeze(model)
+        learner = WholeNetwork(model, self.examples, self.task, options.seed)
+        rate = _FINE_TUNING.learning_rate * head.rate / self.task.head_pace.learning_rate
+        changes = (*head.changes, "zoom") if options.chooses_changes else head.changes
+        return Lesson(learner, steps, size, rate, changes, is_pretrained=True)
 
 
 def new_network(preprocessing: Preprocessing) -> keras.Model:
     """The task's built-in network without a backbone, untrained."""
-    shape, task = (*preprocessing.recipe.size, 3), TASKS[str(preprocessing.task)]
+    shape, task = (*preprocessing.size, 3), TASKS[str(preprocessing.task)]
     return _in_layout(task.network(shape, len(preprocessing.classes)), preprocessing)
 
 
-def _in_layout(model: keras.Model, preprocessing: Preprocessing) -> keras.Model:
-    """A model of HWC images as one of the recipe's layout."""
-    if preprocessing.recipe.layout == "HWC":
+def _renormalizing(preprocessing: Preprocessing, options: TrainingOptions) -> Any:
+    """A layer that gives the default backbone its own normalisation, if the recipe measures one."""
+    if options.backbone or preprocessing.recipe.normalize != "dataset":
+        return None
+    own = preprocessing.with_statistics(
+        declared_statistics(Recipe(normalize=DEFAULT_NORMALIZATION))
+    )
+    shift = np.subtract(preprocessing.offset, own.offset) * own.scale
+    return keras.layers.Rescaling(
+        np.divide(own.scale, preprocessing.scale).tolist(), shift.tolist()
+    )
+
+
+def _in_layout(model: keras.Model, preprocessing: Preprocessing, first: Any = None) -> keras.Model:
+    """A model of HWC images as one of the recipe's layout, behind the layer `first` if given."""
+    if preprocessing.recipe.layout == "HWC" and first is None:
         return model
-    inputs = keras.Input(preprocessing.input_shape)
-    return keras.Model(inputs, model(keras.layers.Permute((2, 3, 1))(inputs)))
+    images = inputs = keras.Input(preprocessing.input_shape)
+    if preprocessing.recipe.layout == "CHW":
+        images = keras.layers.Permute((2, 3, 1))(images)
+    return keras.Model(inputs, model(first(images) if first else images))

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..components import require_tfx
-from ..records.images.choices import Normalization
+from ..records.images.choices import TRIAL_SIZE, Normalization
+from .training_options import DEFAULT_NORMALIZATION
 
 if TYPE_CHECKING:
     from .settings import Settings
@@ -19,25 +20,27 @@ def try_training(settings: Settings, task: str | None, classes: int | None) -> N
     `task` and the number of `classes` are None where the data has not been seen. Returns the
     normalisation that the backbone brings, if there is one and `settings` names none.
     """
-    if settings.trainer or not (settings.model or settings.backbone):
+    is_named = "normalize" in settings.model_fields_set
+    if settings.trainer or not (settings.model or settings.pretrained):
         return None
+    if not (settings.model or settings.backbone):  # the default one is known to suit all data
+        return None if is_named else DEFAULT_NORMALIZATION
+    size = settings.size or TRIAL_SIZE
     require_tfx()
     from ..components.tasks import TASKS
     from ..components.training.own_model import build_own_model, check_trainable
 
     if settings.model:
-        shape = (*settings.size, 3) if settings.channels == "last" else (3, *settings.size)
+        shape = (*size, 3) if settings.channels == "last" else (3, *size)
         _, forward = build_own_model(settings.model, shape, classes or 2)
         if task:
-            check_trainable(forward(), TASKS[task], settings.size, classes or 0)
+            check_trainable(forward(), TASKS[task], size, classes or 0)
         return None
     from ..components.training.backbones import load_backbone, normalization_of
 
     assert settings.backbone
-    load_backbone(
-        settings.backbone, settings.size, TASKS[task] if task else next(iter(TASKS.values()))
-    )
-    return None if "normalize" in settings.model_fields_set else normalization_of(settings.backbone)
+    load_backbone(settings.backbone, size, TASKS[task] if task else next(iter(TASKS.values())))
+    return None if is_named else normalization_of(settings.backbone)
 
 
 def backbone_fingerprint(name: str | None) -> str:

@@ -105,6 +105,7 @@ def score_splits(
     if evaluation is None:
         raise ShardsmithError(f"The data has no examples in {', '.join(splits)}.")
     evaluation.notes += notes
+    evaluation.thresholds = model.thresholds
     if only is None:
         evaluation.intervals = total.tally.intervals()
         evaluation.notes += _unshared(match, evaluation, total.tally)

@@ -39,6 +39,7 @@ class Model:
         columns: The type of each input beside the image, by name.
         batch_size: How many images one request may hold, within bounded memory.
         rendering: How it turns a file into RGB.
+        thresholds: Those that it answers by, if it says.
     """
 
     uri: str
@@ -49,6 +50,7 @@ class Model:
     columns: dict[str, tf.DType]
     batch_size: int
     rendering: Rendering
+    thresholds: tuple[float, ...]
 
     @classmethod
     def find(cls, path: storage.Uri) -> Model:
@@ -88,6 +90,7 @@ class Model:
             columns={name: tf.as_dtype(inputs[name].dtype) for name in columns},
             batch_size=_batch_size(graph, len(classes) if "mask" in outputs else 0),
             rendering=described.rendering if described else Rendering(only_jpegs_turn=True),
+            thresholds=described.thresholds if described else (),
         )
 
     @property
@@ -106,7 +109,10 @@ class Model:
 
 def task_answering(outputs: Collection[str]) -> Task | None:
     """The task whose served answer has exactly these outputs, if any has."""
-    return next((task for task in TASKS.values() if set(task.scorer.needs) == set(outputs)), None)
+    tasks = TASKS.values()
+    return next(
+        (t for t in tasks if set(t.scorer.needs) == set(outputs) - {t.scorer.decision}), None
+    )
 
 
 def _serving_graph(data: bytes, uri: str) -> meta_graph_pb2.MetaGraphDef:

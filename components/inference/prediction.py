@@ -37,6 +37,7 @@ def predict(
     output: storage.Uri | None = None,
     overlays: bool = True,
     id_masks: bool = False,
+    threshold: float | None = None,
     image_column: str | None = None,
     bands: Sequence[int] | str | None = None,
     cluster: str | None = None,
@@ -53,6 +54,7 @@ def predict(
         output: The folder for pictures. Without it, none are written.
         overlays: Whether to draw masks and boxes on the images.
         id_masks: Whether to write a segmenter's masks as PNGs of class ids.
+        threshold: The score from which a box or a label counts, in place of the model's own.
         image_column: The column of a table that holds the images, if that is in doubt.
         bands: Those of an image with more than three, if they are not the ones of the training.
         cluster: The address of a Dask scheduler. Its workers must reach the model, the images,
@@ -80,6 +82,12 @@ def predict(
         raise ShardsmithError(
             f"{option('id_masks')} needs a segmenter, and a folder in {option('output')}."
         )
+    if threshold is not None and not (
+        found.task and found.task.scorer.decision and 0 <= threshold <= 1
+    ):
+        raise ShardsmithError(
+            f"{option('threshold')} is a score in 0..1, for a model of boxes or of several labels."
+        )
     if table is not None:
         ownership.check([table], chosen_by="table", inputs=given)
     jobs = plan_jobs(found, given, image_column, say)
@@ -90,7 +98,14 @@ def predict(
         ownership.check(replaced, chosen_by="output", inputs=files_read(jobs))
     uri = folder and storage.absolute(folder)
     work = _Work(
-        found, count >= WORTH_OPTIMIZING, folder or "", uri or "", overlays, id_masks, chosen
+        found,
+        count >= WORTH_OPTIMIZING,
+        folder or "",
+        uri or "",
+        overlays,
+        id_masks,
+        chosen,
+        threshold,
     )
     beside_table = table and storage.absolute(table).rpartition("/")[0]
     shared = uri if overlays or id_masks else beside_table or uri
@@ -128,6 +143,7 @@ class _Work:
     overlays: bool
     id_masks: bool
     bands: tuple[int, ...] | None
+    threshold: float | None
 
     def __call__(self, job: Job) -> list[pa.Table]:
         scorer = self.model.task.scorer(ClassMatch(self.model.classes)) if self.model.task else None
@@ -150,6 +166,8 @@ class _Work:
             return storage.join(self.output, name)
 
         answer = in_own_frame(answer)
+        if self.threshold is not None:
+            answer = scorer.decided(answer, self.threshold)
         row = {"path": path, **scorer.columns(answer)}
         if self.overlays:
             classes = Classes.of(self.model.classes, ignore_id=NOTHING)

@@ -52,6 +52,8 @@ class Evaluation(pydantic.BaseModel):
         by_class: Figures by class id, and then by name.
         classes: The names by id: the data's, then those that only the model knows.
         confusion: Rows of a true id, a predicted id and a count. -1 stands for nothing.
+        curve: For a task with thresholds, (recall, precision) of all classes together.
+        thresholds: Those of the model, if it says.
         worst: The examples with the highest error, worst first.
         not_finite: How many answers held NaN or an infinity.
         unscored: The share of labelled pixels that the model never saw.
@@ -66,6 +68,8 @@ class Evaluation(pydantic.BaseModel):
     by_class: dict[int, dict[str, float]]
     classes: tuple[str, ...]
     confusion: list[tuple[int, int, int]]
+    curve: list[tuple[float, float]] = pydantic.Field(default=[], repr=False)
+    thresholds: tuple[float, ...] = ()
     worst: list[Case] = pydantic.Field(repr=False)
     not_finite: int
     unscored: float
@@ -155,6 +159,7 @@ class Tally:
             by_class=scores.by_class,
             classes=tuple(scorer.match.names),
             confusion=[(*pair, count) for pair, count in sorted(scorer.confusion.items())],
+            curve=ranking.curve() if (ranking := scorer.ranking()) else [],
             worst=self._worst,
             not_finite=scorer.not_finite,
             unscored=unscored,

@@ -1,5 +1,6 @@
 """What a model must reach to be pushed. Nothing heavy is imported, so `--help` lists it."""
 
+import difflib
 import re
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, get_args
@@ -22,19 +23,25 @@ Kind = Literal[
 ]
 """The kinds of warning."""
 _ROUNDING = 1e-9
+_OF_A_CLASS = ("recall", "precision", "f1")
 
 
 def _by_metric(given: Any) -> Any:
-    """Floors by lower-case name, from a mapping, or from one or several texts such as "f1=0.8"."""
+    """Floors by name, from a mapping, or from texts such as "f1=0.8" and "recall:Cat=0.5"."""
     if isinstance(given, Mapping):
         given = [f"{name}={floor}" for name, floor in given.items()]
     floors: dict[str, float] = {}
     for text in given if isinstance(given, list | tuple) else [given]:
-        found = re.fullmatch(r"\s*(\w[\w -]*)=\s*(\d*\.?\d+(?:e-\d+)?)\s*", str(text).lower())
-        if not found or float(found[2]) > 1:
+        found = re.fullmatch(
+            r"(?is)\s*(\w[\w -]*)(?::(.+))?=\s*(\d*\.?\d+(?:e-\d+)?)\s*", str(text)
+        )
+        if not found or float(found[3]) > 1:
             raise ValueError("a gate is METRIC=VALUE with a value in 0..1, such as f1=0.8")
-        name = re.sub("[ -]", "_", found[1].strip())
-        floors[name] = max(float(found[2]), floors.get(name, 0))
+        name = re.sub("[ -]", "_", found[1].strip().lower())
+        if found[2] and name not in _OF_A_CLASS:
+            raise ValueError(f"a class has {', '.join(_OF_A_CLASS)}, as in recall:CLASS=0.5")
+        name += f":{found[2].strip()}" if found[2] else ""
+        floors[name] = max(float(found[3]), floors.get(name, 0))
     return floors
 
 
@@ -57,7 +64,8 @@ class Gates(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     min: Annotated[dict[str, float], BeforeValidator(_by_metric)] = Field(
-        default={}, description="Push only at this score, as METRIC=VALUE; repeatable."
+        default={},
+        description="Push only at this score, as METRIC=VALUE or recall:CLASS=VALUE; repeatable.",
     )
     max_drop: float = Field(
         default=0.01,
@@ -83,17 +91,33 @@ class Gates(BaseModel):
     def require_among(self, metrics: Collection[str], explanation: str) -> None:
         """Raises ShardsmithError, which ends in `explanation`, for a floor on none of `metrics`."""
         for name, floor in self.min.items():
-            if name not in metrics:
+            if name not in metrics and not (metrics and ":" in name):
                 given = _floor_option(name, floor)
                 raise ShardsmithError(f"{given} cannot be applied: {explanation}")
 
-    def missed_floors(self, metrics: Metrics) -> list[str]:
-        """A sentence for each floor that `metrics` do not reach."""
-        missed = []
+    def require_classes(self, classes: Collection[str]) -> None:
+        """Raises ShardsmithError for a floor on a class that is none of `classes`, if any are."""
+        for name, floor in self.min.items():
+            if classes and (wanted := name.partition(":")[2]) and wanted not in classes:
+                near = difflib.get_close_matches(wanted, classes, 5, 0)
+                raise ShardsmithError(
+                    f"{_floor_option(name, floor)} cannot be applied: the data has no such class. "
+                    f"The nearest are {', '.join(map(repr, near))}."
+                )
+
+    def missed_floors(self, overall: Metrics, by_class: Mapping[str, Metrics] = {}) -> list[str]:
+        """A sentence for each floor that the metrics, or those of a class by name, do not reach."""
+        missed, metrics = [], dict(overall)
+        for class_name, figures in by_class.items():
+            if figures["support"]:
+                metrics |= {f"{name}:{class_name}": figures[name] for name in _OF_A_CLASS}
         for name, floor in self.min.items():
             given = _floor_option(name, floor)
             if name not in metrics:
-                missed.append(f"{given} cannot be applied: the model has no such score.")
+                lacking = (
+                    "eval has no example of it" if ":" in name else "the model has no such score"
+                )
+                missed.append(f"{given} cannot be applied: {lacking}.")
             elif not metrics[name] >= floor:
                 missed.append(f"{name} {metrics[name]:.3f} is below {given}.")
         return missed

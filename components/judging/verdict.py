@@ -112,7 +112,7 @@ def judge(
         else:
             _take_scores(verdict, evaluation, model)
     if not verdict.reasons:
-        verdict.reasons += gates.missed_floors(verdict.metrics)
+        verdict.reasons += gates.missed_floors(verdict.metrics, verdict.class_metrics)
         if baseline_dir:
             try:
                 _compare(verdict, model, Baseline(baseline_dir, model), score, gates)
@@ -139,7 +139,9 @@ def _take_scores(verdict: Verdict, evaluation: Evaluation, model: Model) -> None
     verdict.class_metrics = evaluation.class_metrics
     verdict.notes += evaluation.notes
     if evaluation.guessing:
-        remedies = f"more {option('steps')}, a larger {option('size')} or a {option('backbone')}"
+        remedies = (
+            f"more {option('steps')}, a larger {option('size')} or another {option('backbone')}"
+        )
         message = f"The model is no better than guessing: {evaluation.guessing}. Try {remedies}."
         verdict.warn("no_better_than_guessing", message, stops=True)
     recalls = {name: of["recall"] for name, of in verdict.class_metrics.items() if of["support"]}

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import abc
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ...records.errors import ShardsmithError
 from .class_match import ClassMatch
+from .ranking import Ranking
 
 Values = Mapping[str, Any]
 ByClass = dict[int, dict[str, float]]
@@ -46,6 +48,11 @@ class Scorer(abc.ABC):
 
     metrics: ClassVar[tuple[str, ...]]  # the keys of `result().metrics`, each in 0..1
     needs: ClassVar[tuple[str, ...]]  # the served outputs by which an answer is known
+    # Where an answer must reach a threshold: the output that says so, which older models lack, the
+    # threshold unless one is chosen, and whether each class has its own.
+    decision: ClassVar[str | None] = None
+    usual_threshold: ClassVar[float] = 0.5
+    has_class_thresholds: ClassVar[bool] = False
 
     def __init__(self, match: ClassMatch | None = None, ignore_id: int | None = None) -> None:
         self.match = match or ClassMatch()
@@ -83,6 +90,33 @@ class Scorer(abc.ABC):
     @abc.abstractmethod
     def result(self, only: Collection[int] | None = None) -> Scores:
         """The figures so far. With `only`, those for the truth of these classes alone."""
+
+    def thresholds(self) -> tuple[float, ...]:
+        """Those that would give the best F1 on the examples so far; none if the task has none."""
+        return ()
+
+    def ranking(self) -> Ranking | None:
+        """All scored answers of all classes together, if the task has thresholds."""
+        return None
+
+    @classmethod
+    def checked_thresholds(cls, given: Sequence[float], class_count: int) -> tuple[float, ...]:
+        """As many thresholds as the task has, from one, from all or from none.
+
+        Raises ShardsmithError for another number of them, or for one outside 0..1.
+        """
+        count = 0 if not cls.decision else class_count if cls.has_class_thresholds else 1
+        if len(given) not in (0, min(count, 1), count) or not all(0 <= v <= 1 for v in given):
+            raise ShardsmithError(
+                f"This model takes {count or 'no'} threshold{'s' * (count != 1)} in 0..1, not "
+                f"{list(given)}. Only boxes and several labels have any."
+            )
+        values = tuple(map(float, given)) or (cls.usual_threshold,)
+        return values if len(values) == count else values * count
+
+    def decided(self, answer: Values, threshold: float) -> dict[str, Any]:
+        """The answer as it would be with this threshold for all classes."""
+        return dict(answer)
 
     @abc.abstractmethod
     def guessing(self, scores: Scores) -> str | None:

@@ -16,11 +16,9 @@ from .base import (
     found_and_missed,
     mean_of,
 )
+from .ranking import Ranking
 
-# From this score on, a box is drawn and enters the confusion counts. Average precision takes all.
-_CONFIDENT = 0.25
 _OVERLAPS, _RECALLS = np.linspace(0.5, 0.95, 10), np.linspace(0, 1, 101)
-_MOST_A_CLASS = 100
 # `hit` and `counted` hold one bit for each of the overlaps.
 _DETECTION = np.dtype([("class_id", "i4"), ("score", "f4"), ("hit", "u2"), ("counted", "u2")])
 _BITS = 1 << np.arange(len(_OVERLAPS))
@@ -33,10 +31,12 @@ class BoxScorer(Scorer):
     padding. Boxes marked in `box_ignored` are COCO's crowds: none has to be found, and a detection
     inside one does not count. Equal scores rank by the truth's `id`, as they do by image id in
     pycocotools. Classes that only the model knows are not scored. It keeps 12 bytes a detection.
+    Only the `confident` boxes are drawn and counted as found; average precision takes all.
     """
 
     metrics = ("map", "ap50")
     needs = ("boxes", "scores", "class_id", "class_name", "count")
+    decision, usual_threshold = "confident", 0.25
 
     def result(self, only: Collection[int] | None = None) -> Scores:
         by_class = class_figures(self.confusion, only)
@@ -51,18 +51,32 @@ class BoxScorer(Scorer):
                 figures.update(ap=float(np.mean(precisions)), ap50=precisions[0])
         return Scores({"map": mean_of("ap", by_class), "ap50": mean_of("ap50", by_class)}, by_class)
 
+    def ranking(self) -> Ranking:
+        detections = np.frombuffer(b"".join(kept for _, kept in self._kept), _DETECTION)
+        counted = detections[detections["counted"] & 1 > 0]
+        support = sum(count for (true, _), count in self.confusion.items() if true != NOTHING)
+        return Ranking(counted["score"], counted["hit"] & 1 > 0, support)
+
+    def thresholds(self) -> tuple[float, ...]:
+        return (self.ranking().best_threshold(self.usual_threshold),)
+
+    def decided(self, answer: Values, threshold: float) -> dict[str, Any]:
+        scores = np.ravel(answer["scores"])[: np.asarray(answer["count"]).item()]
+        return {**answer, "confident": np.count_nonzero(scores >= threshold)}
+
     def guessing(self, scores: Scores) -> str | None:
         ap50 = scores.metrics["ap50"]
         return f"it finds next to nothing, with ap50 {ap50:.3f}" if ap50 <= LEAST_LEAD else None
 
     def annotation(self, answer: Values) -> dict[str, np.ndarray]:
-        boxes, scores, ids = self._ranked(answer)
-        return {"boxes": boxes[scores >= _CONFIDENT], "box_labels": ids[scores >= _CONFIDENT]}
+        boxes, _, ids, confident = self._ranked(answer)
+        return {"boxes": boxes[:confident], "box_labels": ids[:confident]}
 
     def columns(self, answer: Values) -> dict[str, Any]:
-        boxes, scores, ids = self._ranked(answer)
+        *ranked, confident = self._ranked(answer)
+        boxes, scores, ids = (np.asarray(values)[:confident] for values in ranked)
         return {
-            "class_names": self._names(ids[scores >= _CONFIDENT].tolist()),
+            "class_names": self._names(ids.tolist()),
             "boxes": boxes.tolist(),
             "box_classes": [self.match.name(i) for i in ids.tolist()],
             "scores": scores,
@@ -73,7 +87,7 @@ class BoxScorer(Scorer):
         real = labels != NOTHING
         crowd = np.ravel(truth.get("box_ignored", np.zeros_like(real))).astype(bool)[real]
         labels = labels[real]
-        boxes, scores, ids = self._ranked(answer)
+        boxes, scores, ids, confident = self._ranked(answer)
         overlaps = _overlaps(boxes, np.reshape(truth.get("boxes", ()), (-1, 4))[real], crowd)
         own_class = np.where(ids[:, None] == labels, overlaps, 0)
 
@@ -86,7 +100,7 @@ class BoxScorer(Scorer):
 
         # Here a box may also take an object of another class, if none of its own is free.
         preferred = np.where(own_class >= _OVERLAPS[0], 1 + overlaps, overlaps)
-        taken = _matches(preferred[scores >= _CONFIDENT][:, ~crowd], _OVERLAPS[:1])[:, 0]
+        taken = _matches(preferred[:confident][:, ~crowd], _OVERLAPS[:1])[:, 0]
         objects = labels[~crowd]
         pairs = [(label, NOTHING) for label in np.delete(objects, taken[taken != NOTHING]).tolist()]
         for rank, index in enumerate(taken):
@@ -96,17 +110,21 @@ class BoxScorer(Scorer):
                 pairs.append((NOTHING, int(ids[rank])))
         return found_and_missed(pairs)
 
-    def _ranked(self, answer: Values) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The boxes, scores and the data's class ids of the detections that count, best first."""
+    def _ranked(self, answer: Values) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+        """The boxes, scores and the data's class ids of the detections that count, best first.
+
+        Last comes how many of those are confident.
+        """
+        if "confident" not in answer:
+            answer = self.decided(answer, self.usual_threshold)
         count = np.asarray(answer["count"]).item()
         scores = np.nan_to_num(np.ravel(answer["scores"])[:count])
         order = np.argsort(-scores, kind="stable")
         ids = self.match.to_data(np.ravel(answer["class_id"])[order])
         counted = ~np.isin(ids, self.match.model_only)
-        for class_id in np.flatnonzero(np.bincount(ids) > _MOST_A_CLASS):
-            counted[np.flatnonzero(ids == class_id)[_MOST_A_CLASS:]] = False
+        confident = int(counted[: np.asarray(answer["confident"]).item()].sum())
         order = order[counted]
-        return np.reshape(answer["boxes"], (-1, 4))[order], scores[order], ids[counted]
+        return np.reshape(answer["boxes"], (-1, 4))[order], scores[order], ids[counted], confident
 
 
 def _overlaps(said: np.ndarray, true: np.ndarray, crowd: np.ndarray) -> np.ndarray:

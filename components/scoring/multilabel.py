@@ -17,9 +17,7 @@ from .base import (
     found_and_missed,
     mean_of,
 )
-
-# A label counts as given from this probability on.
-_LIKELY = 0.5
+from .ranking import Ranking
 
 
 class MultilabelScorer(Scorer):
@@ -31,6 +29,7 @@ class MultilabelScorer(Scorer):
 
     metrics = ("map", "f1")
     needs = ("probabilities",)
+    decision, has_class_thresholds = "present", True
 
     def result(self, only: Collection[int] | None = None) -> Scores:
         by_class = class_figures(self.confusion, only)
@@ -45,6 +44,25 @@ class MultilabelScorer(Scorer):
             by_class[i]["ap"] = _average_precision(columns[i], rows_with[i]) if i in columns else 0
         return Scores({"map": mean_of("ap", by_class), "f1": mean_of("f1", by_class)}, by_class)
 
+    def ranking(self) -> Ranking:
+        scores, is_right = self._table()
+        return Ranking(scores.ravel(), is_right.ravel(), sum(len(true) for true, _ in self._kept))
+
+    def thresholds(self) -> tuple[float, ...]:
+        columns = zip(*(each.T for each in self._table()), strict=True)
+        rankings = (Ranking(scores, is_right, is_right.sum()) for scores, is_right in columns)
+        return tuple(ranking.best_threshold(self.usual_threshold) for ranking in rankings)
+
+    def decided(self, answer: Values, threshold: float) -> dict[str, Any]:
+        return {**answer, "present": np.ravel(answer["probabilities"]) >= threshold}
+
+    def _table(self) -> tuple[np.ndarray, np.ndarray]:
+        """The probabilities of the classes that are scored, and whether each label is true."""
+        scores = np.array([scores for _, scores in self._kept], ndmin=2)
+        ids = self.match.to_data(np.arange(scores.shape[1]))
+        scored = ~np.isin(ids, self.match.model_only)
+        return scores[:, scored], np.array([np.isin(ids[scored], true) for true, _ in self._kept])
+
     def guessing(self, scores: Scores) -> str | None:
         # Equal scores give a class its share of the images as its average precision. Random ones
         # give more, by `luck` of the remainder, which matters on few images.
@@ -57,7 +75,9 @@ class MultilabelScorer(Scorer):
         return f"map is {own:.3f}, and random scores would give {chance:.3f}"
 
     def annotation(self, answer: Values) -> dict[str, np.ndarray]:
-        ids = self.match.to_data(np.flatnonzero(np.ravel(answer["probabilities"]) >= _LIKELY))
+        if "present" not in answer:
+            answer = self.decided(answer, self.usual_threshold)
+        ids = self.match.to_data(np.flatnonzero(answer["present"]))
         return {"labels": np.setdiff1d(ids, self.match.model_only)}
 
     def columns(self, answer: Values) -> dict[str, Any]:

@@ -34,7 +34,7 @@ class SkewComparison:
     ) -> None:
         self._model, self._examples_uri = model, examples_uri
         self._training_uri, self._graph_uri = training_uri, graph_uri
-        pixels = math.prod(Preprocessing.load(graph_uri).recipe.size)
+        pixels = math.prod(Preprocessing.load(graph_uri).size)
         self._answered = max(_ANSWERED_PIXELS // pixels, 1)
         self._batch_size = min(self._answered, 8)
         raw_spec = tft.TFTransformOutput(graph_uri).raw_feature_spec()

@@ -24,6 +24,7 @@ class ModelDescription(pydantic.BaseModel, frozen=True):
         untrained: the ids of the classes that its training data is known to lack.
         plan: by which its training data was read, if that was a dataset's files.
         recipe: how the model preprocesses an image.
+        thresholds: the score from which a box is `confident`, or each label `present`.
         only_jpegs_turn: see `Rendering`. Descriptions that lack it are of such models.
     """
 
@@ -33,6 +34,7 @@ class ModelDescription(pydantic.BaseModel, frozen=True):
     untrained: tuple[int, ...] = ()
     plan: dict[str, Any] = {}
     recipe: Recipe
+    thresholds: tuple[float, ...] = ()
     only_jpegs_turn: bool = True
 
     @property

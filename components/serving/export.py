@@ -6,7 +6,7 @@ import json
 import keyword
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -18,6 +18,9 @@ from tensorflow_serving.apis import prediction_log_pb2
 from ...records.errors import ShardsmithError
 from ...records.store import storage
 from ...records.store.framing import frame
+from ..scoring import Scorer
+from ..tasks import TASKS
+from ..tasks.task import MOST_BOXES
 from ..transform.columns import plain_spec
 from ..transform.preprocessing import Preprocessing
 from .description import ModelDescription
@@ -35,6 +38,8 @@ def export_model(
     serving_model_dir: str | os.PathLike[str],
     *,
     logits: bool | None = None,
+    thresholds: Sequence[float] = (),
+    most_boxes: int = MOST_BOXES,
 ) -> None:
     """Saves `model` behind the transform graph, so that it answers image files.
 
@@ -46,12 +51,16 @@ def export_model(
         model: takes a batch of images as `model_inputs` yields them, or a dict of that batch's
             values by their keys. `serving_default` then has an input for each raw column that
             those values come from. It returns `[batch, classes]`, or for masks
-            `[batch, height, width, classes]`. The outputs of a user's own detector, or of a model
-            without a known task, are served as they are.
+            `[batch, height, width, classes]`, also with the classes first or at a fraction of the
+            size. The outputs of a user's own detector, or of a model without a known task, are
+            served as they are.
         transform_graph_uri: from ImageTransform.
         serving_model_dir: the folder to write.
         logits: whether the model returns logits, and not probabilities. If None, that is guessed
             from its answer to noise.
+        thresholds: for several labels, the probability from which each is `present`; 0.5 unless
+            given. For the built-in detector, the one score from which a box is `confident`.
+        most_boxes: how many boxes that detector's answers have room for.
 
     Raises:
         ShardsmithError: if the model has an input that the batches lack, or outputs of the wrong
@@ -62,7 +71,11 @@ def export_model(
     feed = ModelFeed(model, graph)
     if FILES in feed.columns:
         raise ShardsmithError(f"The column {FILES!r} has the name of the image's input; rename it.")
-    signatures = Signatures(feed, graph, preprocessing, logits)
+    task = TASKS.get(preprocessing.task or "")
+    chosen = (task.scorer if task else Scorer).checked_thresholds(
+        thresholds, len(preprocessing.classes)
+    )
+    signatures = Signatures(feed, graph, preprocessing, logits, chosen, most_boxes)
     request = {FILES: _STRINGS} | {name: plain_spec(spec) for name, spec in feed.columns.items()}
     endpoints: dict[Callable[..., Any], dict[str, tf.TensorSpec]] = {
         signatures.serving_default: request,
@@ -95,6 +108,7 @@ def export_model(
         untrained=preprocessing.untrained,
         plan=json.loads(preprocessing.plan),
         recipe=preprocessing.recipe,
+        thresholds=chosen,
         only_jpegs_turn=preprocessing.only_jpegs_turn,
     ).save(folder)
 

@@ -35,20 +35,31 @@ class Signatures:
         graph: tft.TFTransformOutput,
         preprocessing: Preprocessing,
         logits: bool | None,
+        thresholds: tuple[float, ...],
+        most_boxes: int,
     ) -> None:
         self._feed, self._preprocessing = feed, preprocessing
+        self._thresholds, self._most_boxes = thresholds, most_boxes
         self._layer, self._raw_spec = graph.transform_features_layer(), graph.raw_feature_spec()
         self._needed = {"image": self._raw_spec["image"], **feed.columns}
-        task, probed = TASKS.get(preprocessing.task or ""), feed.outputs(feed.probe)
+        task, shape = (
+            TASKS.get(preprocessing.task or ""),
+            (preprocessing.size, len(preprocessing.classes)),
+        )
+
+        def outputs(batch: Tensors) -> Any:
+            return task.as_expected(feed.outputs(batch), *shape) if task else feed.outputs(batch)
+
+        probed = outputs(feed.probe)
         self._task = task if task and task.answers(probed) else None
         if self._task:
-            self._task.check(probed, preprocessing.recipe.size, len(preprocessing.classes))
+            self._task.check(probed, *shape)
             if logits is None:
-                logits = not self._task.gives_probabilities(lambda: feed.outputs(feed.probe))
+                logits = not self._task.gives_probabilities(lambda: outputs(feed.probe))
         self._logits = bool(logits)
         self.hides_outputs = bool(self._task and self._task.target.moves)
         # Traced once, and shared by the signatures that call them.
-        self._network: Callable[[Tensors], Any] = tf.function(feed.outputs, autograph=False)
+        self._network: Callable[[Tensors], Any] = tf.function(outputs, autograph=False)
         self._answer: Callable[[Tensors], Tensors] = tf.function(self._answered, autograph=False)
 
     def serving_default(self, image_bytes: tf.Tensor, *columns: tf.Tensor) -> Tensors:
@@ -99,6 +110,8 @@ class Signatures:
             logits=self._logits,
             fill=known.fill,
             mask_dtype=known.mask_dtype,
+            thresholds=self._thresholds,
+            most_boxes=self._most_boxes,
         )
         return self._task.answer(outputs, request)
 
@@ -110,7 +123,9 @@ def _named(outputs: Any) -> Tensors:
 
 
 def _for_bulk(output: Any) -> Any:
-    """BulkInferrer can neither log a row that is one string, nor write one that is a matrix."""
+    """BulkInferrer can neither log a row that is one string, nor write a matrix or a boolean."""
+    if isinstance(output, tf.Tensor) and output.dtype == tf.bool:
+        output = tf.cast(output, tf.int64)
     rank = output.shape.rank if isinstance(output, tf.Tensor) else None
     if not rank or rank == 2 or (rank == 1 and output.dtype != tf.string):
         return output

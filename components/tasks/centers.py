@@ -17,7 +17,7 @@ LOGITS, SIDES = "center_logits", "side_logs"
 _SPREAD, _LEAST_SPREAD, _LEAST_NEARNESS = 1 / 6, 0.6, 0.05
 # What an object's scores and its box weigh, beside the scores of empty cells.
 _OWNED_WEIGHT, _BOX_WEIGHT = 2.0, 5.0
-_CANDIDATES = 1000
+_CANDIDATES_A_BOX = 10
 _LEAST_SCORE = 0.02
 _SAME_OBJECT_IOU = 0.5
 
@@ -29,9 +29,10 @@ def boxes_of(side_logs: tf.Tensor) -> tf.Tensor:
     return tf.tile(_cell_centers(side_logs), [1, 1, 2]) + sides * [-1, -1, 1, 1]
 
 
-def candidates(logits: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The best (boxes, scores, class ids) of one image's grid, before suppression."""
-    best, places = tf.math.top_k(tf.reshape(logits, [-1]), tf.minimum(_CANDIDATES, tf.size(logits)))
+def candidates(logits: tf.Tensor, boxes: tf.Tensor, most: int) -> tuple[tf.Tensor, ...]:
+    """The best (boxes, scores, class ids) of one image's grid, of which `most` will be kept."""
+    count = tf.minimum(_CANDIDATES_A_BOX * most, tf.size(logits))
+    best, places = tf.math.top_k(tf.reshape(logits, [-1]), count)
     cells, ids = places // logits.shape[-1], places % logits.shape[-1]
     return tf.gather(tf.reshape(boxes, [-1, 4]), cells), tf.sigmoid(best), ids
 

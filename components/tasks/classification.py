@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from ..scoring import LabelScorer, MultilabelScorer
-from .task import HeadTraining, Request, Task, Tensors
+from .task import Pace, Request, Task, Tensors
 
 _KEEP_VALUES = {"Cast", "EnsureShape", "Identity", "Reshape", "Squeeze"}
 
@@ -19,7 +19,7 @@ class Classification(Task):
     name = "classification"
     scorer = LabelScorer
     guarded = ("accuracy", "f1")
-    head_training = HeadTraining(batch_size=32, learning_rate=5e-3, views=4)
+    head_pace = Pace(batch_size=32, learning_rate=1.5e-3, steps=500)
 
     def answer(self, outputs: Any, request: Request) -> Tensors:
         scores = tf.cast(outputs, tf.float32)
@@ -32,12 +32,12 @@ class Classification(Task):
 
 
 class Multilabel(Task):
-    """Answers `probabilities` `[B, classes]`, each independent of the others."""
+    """Answers `probabilities` `[B, classes]`, each independent of the others, and `present`."""
 
     name = "multilabel"
     scorer = MultilabelScorer
     guarded = ("map",)
-    head_training = HeadTraining(batch_size=32, learning_rate=1e-2, views=4)
+    head_pace = Pace(batch_size=32, learning_rate=5e-3, steps=500)
 
     def for_training(self, batch: Tensors, class_count: int) -> Tensors:
         ids = batch["labels"]
@@ -48,17 +48,16 @@ class Multilabel(Task):
     def truth(self, batch: Tensors, ignore_id: int) -> tuple[tf.Tensor, ...]:
         return (batch["labels"],)
 
-    def loss(self, logits: bool) -> Any:
+    def loss(self, logits: bool, class_counts: Sequence[int]) -> Any:
         import keras
 
         return keras.losses.BinaryCrossentropy(logits)
 
-    def progress(self) -> list[Any]:
-        return []
-
     def answer(self, outputs: Any, request: Request) -> Tensors:
         scores = tf.cast(outputs, tf.float32)
-        return {"probabilities": tf.sigmoid(scores) if request.logits else scores}
+        probabilities = tf.sigmoid(scores) if request.logits else scores
+        thresholds = request.thresholds or self.scorer.usual_threshold
+        return {"probabilities": probabilities, "present": probabilities >= thresholds}
 
     def gives_probabilities(self, forward: Callable[[], Any]) -> bool:
         # Small logits lie in 0..1 too, so only the last operation can tell.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -9,24 +10,21 @@ import tensorflow as tf
 from ...records.features.parsing import as_written
 from ..scoring import BoxScorer
 from . import centers
-from .task import HeadTraining, Request, Task, Tensors, grid_of, no_finer
-
-MOST_BOXES = 100
+from .task import Pace, Request, Task, Tensors, grid_of, no_finer
 
 
 class Detection(Task):
-    """Answers `boxes` `[B, 100, 4]`, `scores`, `class_id` and `class_name` `[B, 100]`, and `count`.
+    """Answers `boxes` `[B, N, 4]`, `scores`, `class_id` and `class_name` `[B, N]`, and two counts.
 
-    Boxes are (ymin, xmin, ymax, xmax) in 0..1 of the request's upright image, best first. Rows past
-    `count` hold zeros, the id -1 and an empty name. Only a model whose outputs are those described
-    in `centers` is answered so.
+    Boxes are (ymin, xmin, ymax, xmax) in 0..1 of the request's upright image, best first. The first
+    `confident` reach the threshold. Rows past `count` hold zeros, the id -1 and an empty name. Only
+    a model whose outputs are those described in `centers` is answered so.
     """
 
     name = "detection"
     scorer = BoxScorer
     guarded = ("map",)
-    # A few zoomed views would teach it that objects are larger than they are.
-    head_training = HeadTraining(batch_size=8, learning_rate=1e-2, views=4, mirrored=True)
+    head_pace = Pace(batch_size=8, learning_rate=1e-2, steps=500, pixels=700_000_000)
 
     def network(self, shape: tuple[int, int, int], class_count: int) -> Any:
         import keras
@@ -59,11 +57,11 @@ class Detection(Task):
         padded = ids.with_values(rows).to_tensor(shape=[ids.nrows(), most, rows.shape[1]])
         return (tf.ensure_shape(padded, [None, None, rows.shape[1]]),)
 
-    def loss(self, logits: bool) -> Any:
+    def loss(self, logits: bool, class_counts: Sequence[int]) -> Any:
         return centers.loss
 
-    def progress(self) -> list[Any]:
-        return []
+    def as_expected(self, outputs: Any, size: tuple[int, int], class_count: int) -> Any:
+        return outputs
 
     def answers(self, outputs: Any) -> bool:
         return isinstance(outputs, dict) and outputs.keys() == {centers.LOGITS, centers.SIDES}
@@ -77,19 +75,20 @@ class Detection(Task):
     def answer(self, outputs: Any, request: Request) -> Tensors:
         logits = tf.cast(outputs[centers.LOGITS], tf.float32)
         names = tf.constant(["", *request.names(logits.shape[-1])])
+        most, (threshold,) = request.most_boxes, request.thresholds or [self.scorer.usual_threshold]
 
         @as_written
         def objects(row: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, ...]:
-            boxes, scores, ids = centers.candidates(*row[:2])
+            boxes, scores, ids = centers.candidates(row[0], row[1], most)
             boxes = request.geometry.restore_boxes(boxes, row[2])
-            kept = centers.suppress(boxes, scores, ids, MOST_BOXES)
+            kept = centers.suppress(boxes, scores, ids, most)
             count = tf.size(kept)
 
             def padded(values: tf.Tensor, fill: int) -> tf.Tensor:
                 rest = values.shape[1:]
-                margins = [[0, MOST_BOXES - count], *[[0, 0]] * len(rest)]
+                margins = [[0, most - count], *[[0, 0]] * len(rest)]
                 values = tf.pad(tf.gather(values, kept), margins, constant_values=fill)
-                return tf.ensure_shape(values, [MOST_BOXES, *rest])
+                return tf.ensure_shape(values, [most, *rest])
 
             return padded(boxes, 0), padded(scores, 0), padded(tf.cast(ids, tf.int64), -1), count
 
@@ -104,6 +103,7 @@ class Detection(Task):
             "class_id": class_id,
             "class_name": tf.gather(names, class_id + 1),
             "count": tf.cast(count, tf.int64),
+            "confident": tf.math.count_nonzero((scores >= threshold) & (class_id >= 0), 1),
         }
 
 

@@ -42,12 +42,15 @@ def encode(images: KerasTensor) -> list[KerasTensor]:
 
 
 def linear(vectors: Sequence[KerasTensor], class_count: int) -> KerasTensor:
-    """Logits from a few vectors an image. Starting at zero, they hold no noise to unlearn."""
+    """Logits from a few vectors an image. Starting at zero, they hold no noise to unlearn.
+
+    The last vector tells left from right. Few datasets need that, so it weighs less.
+    """
     # On one scale, the features of every backbone suit one learning rate.
-    scaled = [
+    *scaled, sides = (
         layers.LayerNormalization(epsilon=1e-5, center=False, scale=False)(v) for v in vectors
-    ]
-    x = layers.Dropout(0.2)(layers.Concatenate()(scaled))
+    )
+    x = layers.Dropout(0.2)(layers.Concatenate()([*scaled, 0.5 * sides]))
     return layers.Dense(class_count, kernel_initializer="zeros")(x)
 
 
@@ -58,7 +61,16 @@ def per_cell(x: KerasTensor, count: int, start: float = 0.0) -> KerasTensor:
 
 
 def pyramid(levels: Sequence[KerasTensor], grid: tuple[int, int], filters: int) -> KerasTensor:
-    """Feature maps, given from fine to coarse, merged into one of `grid`'s size."""
+    """Feature maps, given from fine to coarse, merged into one of `grid`'s size.
+
+    The first may be the images themselves, whose edges a transformer's patches are too coarse for.
+    """
+    if levels[0].shape[-1] == 3:
+        images, patches = levels
+        details = _activate(layers.Conv2D(24, 4, strides=4, padding="same", use_bias=False)(images))
+        details = _convolve(details, 32, strides=round(details.shape[1] / grid[0]))
+        patches = layers.Conv2D(filters, 1, use_bias=False)(layers.SpatialDropout2D(0.1)(patches))
+        levels = [details, separable(_activate(patches))]
     *finer, x = (_activate(layers.Conv2D(filters, 1, use_bias=False)(level)) for level in levels)
     for level in reversed(finer):
         x = separable(enlarge(x, level.shape[1:3]) + level)

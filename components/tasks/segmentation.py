@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from ...records.features.parsing import as_written
 from ..scoring import MaskScorer
-from .task import HeadTraining, Request, Task, Tensors, grid_of, no_finer
+from .task import Pace, Request, Task, Tensors, grid_of, no_finer
 
 _STRIDE = 4
 
@@ -19,7 +20,7 @@ class Segmentation(Task):
     name = "segmentation"
     scorer = MaskScorer
     guarded = ("pixel_accuracy", "mean_iou")
-    head_training = HeadTraining(batch_size=8, learning_rate=1e-2, views=6)
+    head_pace = Pace(batch_size=8, learning_rate=1e-2, steps=500, pixels=700_000_000)
 
     def network(self, shape: tuple[int, int, int], class_count: int) -> Any:
         from . import networks
@@ -51,6 +52,25 @@ class Segmentation(Task):
         counted = tf.not_equal(batch["mask"], ignore_id)
         return tf.where(counted, batch["mask"], 0), counted
 
+    def loss(self, logits: bool, class_counts: Sequence[int]) -> Any:
+        from .losses import WithWeights
+
+        return WithWeights(class_counts, logits)
+
+    def as_expected(self, outputs: Any, size: tuple[int, int], class_count: int) -> Any:
+        scores = super().as_expected(outputs, size, class_count)
+        shape = tuple(getattr(scores, "shape", ()))[1:]
+        if len(shape) != 3 or None in shape:
+            return scores
+        for sides, count, axes in [
+            (shape[:2], shape[2], None),
+            (shape[1:], shape[0], [0, 2, 3, 1]),
+        ]:
+            if class_count in (0, count) and _is_fraction(sides, size):
+                scores = tf.transpose(scores, axes) if axes else scores
+                return scores if sides == size else tf.image.resize(scores, size)
+        return scores
+
     def output_shapes(self, size: tuple[int, int], class_count: int) -> Any:
         return (*size, class_count or None)
 
@@ -64,3 +84,11 @@ class Segmentation(Task):
         ids = tf.argmax(outputs, -1, output_type=tf.int32)
         encoded = tf.map_fn(png, (ids, request.upright_sizes), fn_output_signature=tf.string)
         return {"mask": ids, "mask_png_bytes": encoded}
+
+
+def _is_fraction(sides: tuple[int, ...], size: tuple[int, int]) -> bool:
+    """Whether `sides` are `size` divided by one whole number, and rounded either way."""
+    return any(
+        all(abs(side - whole / times) < 1 for side, whole in zip(sides, size, strict=True))
+        for times in range(1, 33)
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,17 +23,19 @@ if TYPE_CHECKING:
 Tensors = dict[str, Any]
 
 
-class HeadTraining(NamedTuple):
-    """How a task's head is best trained on a frozen backbone, with `views` of each image.
+MOST_BOXES = 100
 
-    Unless the user names augmentations, a head that is `mirrored` sees only each image and its
-    mirror image.
+
+class Pace(NamedTuple):
+    """How a kind of network is best trained: `steps` suit a few hundred images.
+
+    If its cost grows with their size, `pixels` is the most that those steps together should draw.
     """
 
     batch_size: int
     learning_rate: float
-    views: int
-    mirrored: bool = False
+    steps: int
+    pixels: int | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Request:
         logits: Whether the outputs are logits, and not probabilities.
         fill: The id of mask pixels that the model did not see.
         mask_dtype: The type of an answered mask's pixels, "uint8" or "uint16".
+        thresholds: The scores from which a box or each label counts; the scorer's unless given.
+        most_boxes: How many boxes an answer has room for.
     """
 
     classes: tuple[str, ...]
@@ -55,6 +59,8 @@ class Request:
     logits: bool = True
     fill: int = 255
     mask_dtype: str = "uint8"
+    thresholds: tuple[float, ...] = ()
+    most_boxes: int = MOST_BOXES
 
     def names(self, class_count: int) -> list[str]:
         """A name for each of the model's classes."""
@@ -68,13 +74,13 @@ class Task(abc.ABC):
         name: Its key in `TASKS` and in `TARGETS`.
         scorer: The class that scores its answers.
         guarded: The metrics that may not fall below those of the last pushed model.
-        head_training: The defaults for training on a backbone.
+        head_pace: The defaults for training on a backbone.
     """
 
     name: str
     scorer: type[Scorer]
     guarded: tuple[str, ...]
-    head_training: HeadTraining
+    head_pace: Pace
 
     @property
     def target(self) -> Target:
@@ -122,19 +128,17 @@ class Task(abc.ABC):
         ids = batch[self.target.class_key]
         return tf.maximum(ids, 0), ids >= 0
 
-    def loss(self, logits: bool) -> Any:
+    def loss(self, logits: bool, class_counts: Sequence[int]) -> Any:
         """A Keras loss of `truth` and the outputs; a dict of them is joined on the last axis."""
-        import keras
+        from .losses import WithMargins
 
-        return keras.losses.SparseCategoricalCrossentropy(
-            logits, reduction="mean_with_sample_weight"
-        )
+        return WithMargins(class_counts, logits)
 
-    def progress(self) -> list[keras.Metric]:
-        """The Keras metrics that are logged beside the loss."""
-        import keras
-
-        return [keras.metrics.SparseCategoricalAccuracy(name="accuracy")]
+    def as_expected(self, outputs: Any, size: tuple[int, int], class_count: int) -> Any:
+        """A model's outputs in `output_shapes`, if they are in another usual form."""
+        if isinstance(outputs, Mapping) and "logits" in outputs:  # as Hugging Face's models answer
+            return outputs["logits"]
+        return outputs
 
     @abc.abstractmethod
     def answer(self, outputs: Any, request: Request) -> Tensors:

@@ -72,7 +72,7 @@ def _changed(
     @as_written
     def change(pair: tuple[Tensors, tf.Tensor]) -> Tensors:
         example, draw = pair
-        move = _draw_move(draw[:5], names, preprocessing.recipe.size)
+        move = _draw_move(draw[:5], names, preprocessing.size)
         image = move.pixels(example["image"], "bilinear")
         if "color" in names:
             image = _recolored(image, draw[5:], preprocessing)

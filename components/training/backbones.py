@@ -15,6 +15,7 @@ import numpy as np
 from ...records.errors import ShardsmithError, option
 from ...records.images.choices import Normalization
 from ..tasks import Task
+from .transformers import patch_grid
 
 _EXAMPLE = "hf://timm/resnet18.a1_in1k"
 # Where a Transformers model keeps its normalisation, which KerasHub does not read.
@@ -23,27 +24,54 @@ _PROCESSOR = "preprocessor_config.json"
 _ON_IMAGENET = ("DenseNetBackbone", "DINOV2Backbone", "DINOV3Backbone", "ResNetBackbone")
 
 
-def load_backbone(name: str, size: tuple[int, int], task: Task) -> keras.Model:
+def load_backbone(
+    name: str, size: tuple[int, int], task: Task, *, is_limited: bool = False
+) -> keras.Model:
     """A model from normalised images `[B, *size, 3]` to the list of features for `task.head`.
+
+    With `is_limited`, a transformer sees large images at a smaller size.
 
     Raises ShardsmithError if `name` cannot be loaded, or cannot take that size.
     """
     with _loading(name, size) as hub:
-        backbone = hub.models.Backbone.from_preset(name, image_shape=(*size, 3))
+        backbone, inputs = hub.models.Backbone.from_preset(name), keras.Input((*size, 3))
+        if len(backbone.outputs[-1].shape) == 3:
+            first, midway, patches = patch_grid(backbone, inputs, is_limited)
+            summaries = [first, keras.layers.GlobalAveragePooling2D()(patches), _lean(midway)]
+            features = (
+                [keras.layers.Identity()(inputs), patches] if task.target.moves else summaries
+            )
+            return keras.Model(inputs, features, name="backbone")
+        if backbone.inputs[0].shape[1] is not None:
+            backbone = hub.models.Backbone.from_preset(name, image_shape=(*size, 3))
         (images,) = backbone.inputs
         pyramid = getattr(backbone, "pyramid_outputs", {}).values()
         maps = [level for level in pyramid if len(level.shape) == 4] or backbone.outputs
         # DenseNet and ResNet v2 list their last level before its normalisation and ReLU.
-        if backbone.outputs[-1].shape == maps[-1].shape:
+        sizes = keras.Model(images, [maps[-1], backbone.outputs[-1]])(inputs)
+        if sizes[0].shape == sizes[1].shape:
             maps = [*maps[:-1], backbone.outputs[-1]]
-        # Not every family heeds image_shape, so the levels get their sizes from a new input.
-        inputs = keras.Input((*size, 3))
         levels = keras.tree.flatten(keras.Model(images, maps)(inputs))
-        if len(levels[-1].shape) == 4:
-            summaries = [keras.layers.GlobalAveragePooling2D()(level) for level in levels[-2:]]
-        else:
-            levels, summaries = _from_tokens(levels[-1], size, backbone.patch_size)
+        summaries = [keras.layers.GlobalAveragePooling2D()(level) for level in levels[-2:]]
+        summaries.append(_lean(levels[-2:][0]))
     return keras.Model(inputs, task.features(levels, summaries, size), name="backbone")
+
+
+def download(name: str) -> None:
+    """Fetches the default backbone, unless it is here. Raises ShardsmithError if that fails."""
+    _require_hub()
+    from huggingface_hub import hf_hub_download
+
+    try:
+        for file in ("config.json", "model.safetensors"):
+            hf_hub_download(name.removeprefix("hf://"), file)
+    except Exception as error:  # those of the network, the hub and the disk
+        raise ShardsmithError(
+            f"The default backbone, {name}, cannot be downloaded: {_first_line(error)}. Copy its "
+            "config.json and model.safetensors into a folder and give "
+            f"{option('backbone', 'FOLDER')}, or start from random weights with "
+            f"{option('backbone', 'none')}."
+        ) from error
 
 
 def unfreeze(model: keras.Model) -> None:
@@ -84,14 +112,10 @@ def normalization_of(name: str) -> Normalization:
     return tuple(np.round(mean, 9).tolist()), tuple(np.round(std, 9).tolist())
 
 
-def _from_tokens(tokens: Any, size: tuple[int, int], patch: Any) -> tuple[list[Any], list[Any]]:
-    """A transformer's patches as one level; its first token and their mean as the summaries."""
-    if np.any(np.mod(size, patch)):
-        nearest = np.maximum(np.round(np.divide(size, patch)), 1).astype(int) * patch
-        raise ValueError(f"its sides must be multiples of {patch}, as in {nearest[0]}x{nearest[1]}")
-    rows, columns = np.floor_divide(size, patch).tolist()
-    patches = keras.layers.Reshape((rows, columns, -1))(tokens[:, -rows * columns :])
-    return [patches], [tokens[:, 0], keras.layers.GlobalAveragePooling2D()(patches)]
+def _lean(level: Any) -> Any:
+    """How far each feature lies to the right. Backbones learn to give mirror images equal means."""
+    ramp = np.linspace(-1, 1, level.shape[2], dtype=np.float32)[:, None]
+    return keras.layers.GlobalAveragePooling2D()(level * ramp)
 
 
 def _processor(name: str) -> dict[str, Any]:
@@ -105,13 +129,23 @@ def _processor(name: str) -> dict[str, Any]:
     return json.loads(path.read_bytes()) if path.exists() else {}
 
 
+def _require_hub() -> None:
+    if importlib.util.find_spec("keras_hub") is None:
+        raise ShardsmithError(
+            "A backbone needs KerasHub: install shardsmith with its [tfx] extra, or give "
+            f"{option('backbone', 'none')}."
+        )
+
+
+def _first_line(error: Exception) -> str:
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    return (lines[0] if lines else type(error).__name__)[:300].rstrip(".:")
+
+
 @contextlib.contextmanager
 def _loading(name: str, size: tuple[int, int] | None = None) -> Iterator[Any]:
     """Yields KerasHub, and turns the many errors of it and of the hubs into one message."""
-    if importlib.util.find_spec("keras_hub") is None:
-        raise ShardsmithError(
-            f"{option('backbone')} needs KerasHub: install shardsmith with its [hub] extra."
-        )
+    _require_hub()
     import keras_hub
 
     try:
@@ -119,10 +153,10 @@ def _loading(name: str, size: tuple[int, int] | None = None) -> Iterator[Any]:
     except ShardsmithError:
         raise
     except Exception as error:
-        lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-        reason = (lines[0] if lines else type(error).__name__)[:300].rstrip(".:")
+        reason = _first_line(error)
         at_size = f" at {option('size', f'{size[0]}x{size[1]}')}" if size else ""
         raise ShardsmithError(
             f"Cannot use {option('backbone', name)}{at_size}: {reason}. A backbone is a KerasHub "
-            f"preset for images, such as {_EXAMPLE}, or a folder that holds one."
+            f"preset for images, such as {_EXAMPLE}, or a folder that holds one; or give "
+            f"{option('backbone', 'none')}."
         ) from error

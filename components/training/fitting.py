@@ -1,4 +1,4 @@
-"""Runs Keras's training loop for a task, and stops it when the loss is not finite."""
+"""Takes training steps for a task, and stops when the loss is not finite."""
 
 from __future__ import annotations
 
@@ -9,86 +9,58 @@ import keras
 import tensorflow as tf
 
 from ...records.errors import ShardsmithError, option
-from ..tasks import Task
-
-_LOGGED_POINTS = 10
-_WARMUP_DIVISOR = 10
+from .learners import Learner
 
 
 class Fitter:
-    """Trains `model` for `task`, at a rate that falls to zero over `steps`.
+    """Changes the weights of a learner's network.
 
     Args:
-        logits: Whether the model's outputs are logits.
-        log_dir: Where TensorBoard's files go.
-        pretrained: Whether the weights are worth keeping. The rate then first rises from zero, and
-            is a share of each tensor's own size, which differs tenfold between backbones.
+        logits: Whether the network's outputs are logits.
+        pretrained: Whether its weights are worth keeping. A rate is then a share of each tensor's
+            own size, which differs tenfold between backbones.
     """
 
-    def __init__(
-        self,
-        model: keras.Model,
-        task: Task,
-        learning_rate: float,
-        steps: int,
-        log_dir: str,
-        *,
-        logits: bool = True,
-        pretrained: bool = False,
-    ) -> None:
-        rising = steps // _WARMUP_DIVISOR if pretrained else 0
-        schedule = keras.optimizers.schedules.CosineDecay(
-            0.0 if rising else learning_rate,
-            steps - rising,
-            warmup_target=learning_rate if rising else None,
-            warmup_steps=rising,
-        )
-        # Keras would give each output of a dict its own loss.
-        self._model = _Joined(model) if isinstance(task.output_shapes((1, 1), 0), dict) else model
+    def __init__(self, learner: Learner, *, logits: bool = True, pretrained: bool = False) -> None:
+        task, known = learner.task, learner.examples.preprocessing
+        self._model = _ForLoss(learner)
         self._model.compile(
-            optimizer=(keras.optimizers.Lamb if pretrained else keras.optimizers.Adam)(schedule),
-            loss=task.loss(logits),
-            weighted_metrics=task.progress(),
+            optimizer=(keras.optimizers.Lamb if pretrained else keras.optimizers.Adam)(),
+            loss=task.loss(logits, known.class_counts),
+            jit_compile=False,
         )
-        self._callbacks = [_FiniteLoss(), keras.callbacks.TensorBoard(log_dir, write_graph=False)]
-        self._epochs = 0
 
-    def fit(self, batches: tf.data.Dataset, steps: int) -> None:
-        """Takes the next `steps` on batches of (inputs, *truth).
+        @tf.function(input_signature=[tf.TensorSpec([]), learner.spec], autograph=False)
+        def step(rate: tf.Tensor, batch: Any) -> tf.Tensor:
+            self._model.optimizer.learning_rate.assign(rate)
+            self._model.reset_metrics()
+            return self._model.train_step(batch)["loss"]
 
-        Raises ShardsmithError at the first step whose loss is not finite.
+        self._step, self._count = step, 0
+
+    def step(self, batch: Any, rate: float) -> float:
+        """Learns from one batch of (inputs, *truth), and returns its loss.
+
+        Raises ShardsmithError if that is not finite.
         """
-        # Keras logs once an epoch, so the steps are dealt into equal epochs.
-        epochs = max(count for count in range(1, _LOGGED_POINTS + 1) if steps % count == 0)
-        self._model.fit(
-            batches.prefetch(2),
-            initial_epoch=self._epochs,
-            epochs=self._epochs + epochs,
-            steps_per_epoch=steps // epochs,
-            callbacks=self._callbacks,
-            shuffle=False,
-            verbose=2,
-        )
-        self._epochs += epochs
+        self._count += 1
+        if not math.isfinite(loss := float(self._step(rate, batch))):
+            raise ShardsmithError(
+                f"The loss is not finite ({loss}) at step {self._count}, so no model is pushed. "
+                f"Look for a logarithm or a division in the model, or lower "
+                f"{option('learning_rate')}."
+            )
+        return loss
 
 
-class _Joined(keras.Model):
-    """A model's dict of outputs as one tensor, in the order of their keys."""
+class _ForLoss(keras.Model):
+    """A network's outputs as one tensor, in the form that the task's loss takes."""
 
-    def __init__(self, model: keras.Model) -> None:
-        super().__init__(name="joined")
-        self.inner = model
+    def __init__(self, learner: Learner) -> None:
+        super().__init__(name="for_loss")
+        self.inner, self._for_loss = learner.network, learner.for_loss
         self.built = True
 
     def call(self, inputs: Any, training: bool = False) -> tf.Tensor:
-        return tf.concat(tf.nest.flatten(self.inner(inputs, training=training)), -1)
-
-
-class _FiniteLoss(keras.callbacks.Callback):
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        if not math.isfinite(logs["loss"]):
-            raise ShardsmithError(
-                f"The loss is not finite ({logs['loss']}) at step "
-                f"{int(self.model.optimizer.iterations)}, so no model is pushed. Look for a "
-                f"logarithm or a division in the model, or lower {option('learning_rate')}."
-            )
+        # Keras would give each output of a dict its own loss.
+        return tf.concat(tf.nest.flatten(self._for_loss(self.inner(inputs, training=training))), -1)

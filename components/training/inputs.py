@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import os
 import re
@@ -69,28 +70,52 @@ def model_inputs(
     Raises:
         ShardsmithError: for an unknown augmentation, or examples made with another recipe.
     """
-    uri, split = _folder_and_split(examples_uri, split)
-    graph_uri = os.fspath(transform_graph_uri)
-    preprocessing = Preprocessing.load(graph_uri)
-    manifest = Manifest.find(uri)
-    made_by = manifest.notes.get("recipe") if manifest else None
-    if made_by:
-        _check_same_recipe(made_by, preprocessing, uri)
-    batches = read(uri, split, batch_size=batch_size, shuffle=shuffle, seed=seed, raw=not made_by)
-    batches = batches.repeat() if repeat else batches
-    if not made_by:
-        batches = batches.map(_from_raw(graph_uri, preprocessing), _BATCHES_AT_ONCE)
-    elif batches.element_spec["image"].dtype == tf.uint8:
-        batches = batches.map(preprocessing.finish, _BATCHES_AT_ONCE)
-    if preprocessing.task:
-        task, count = TASKS[preprocessing.task], len(preprocessing.classes)
-        batches = batches.map(as_written(lambda batch: task.for_training(batch, count)))
-    if augment:
+    stored = StoredInputs(examples_uri, transform_graph_uri, split)
+    how: Any = {"batch_size": batch_size, "shuffle": shuffle, "seed": seed}
+    batches = read(stored.uri, stored.split, raw=not stored.is_transformed, **how)
+    batches = stored.finished(batches.repeat() if repeat else batches)
+    return stored.for_training(batches, augment, seed).prefetch(2)
+
+
+class StoredInputs:
+    """One split of transformed or raw examples, and the steps from its batches to a model's."""
+
+    def __init__(
+        self, examples_uri: Path | Sequence[str], graph_uri: Path, split: str | None = None
+    ) -> None:
+        self.uri, self.split = _folder_and_split(examples_uri, split)
+        self._graph_uri = os.fspath(graph_uri)
+        self.preprocessing = Preprocessing.load(self._graph_uri)
+        manifest = Manifest.find(self.uri)
+        made_by = manifest.notes.get("recipe") if manifest else None
+        if made_by:
+            _check_same_recipe(made_by, self.preprocessing, self.uri)
+        self.is_transformed = bool(made_by)
+
+    def finished(self, batches: tf.data.Dataset) -> tf.data.Dataset:
+        """Parsed batches of transformed examples, or serialized raw ones, with float32 images."""
+        if not self.is_transformed:
+            return batches.map(self._transform, _BATCHES_AT_ONCE)
+        if batches.element_spec["image"].dtype == tf.uint8:
+            return batches.map(self.preprocessing.finish, _BATCHES_AT_ONCE)
+        return batches
+
+    def for_training(
+        self, batches: tf.data.Dataset, augment: Any, seed: int | None
+    ) -> tf.data.Dataset:
+        """Finished batches with targets in the task's form, augmented as in `model_inputs`."""
+        if self.preprocessing.task:
+            task, count = TASKS[self.preprocessing.task], len(self.preprocessing.classes)
+            batches = batches.map(as_written(lambda batch: task.for_training(batch, count)))
+        if not augment:
+            return batches
         draws = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2)
-        batches = tf.data.Dataset.zip(batches, draws).map(
-            _augmenter(augment, preprocessing), _BATCHES_AT_ONCE
-        )
-    return batches.prefetch(2)
+        change = _augmenter(augment, self.preprocessing)
+        return tf.data.Dataset.zip(batches, draws).map(change, _BATCHES_AT_ONCE)
+
+    @functools.cached_property
+    def _transform(self) -> Callable[[tf.Tensor], Tensors]:
+        return _from_raw(self._graph_uri, self.preprocessing)
 
 
 def _augmenter(augment: Any, preprocessing: Preprocessing) -> Callable[..., Tensors]:

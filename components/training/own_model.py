@@ -66,7 +66,7 @@ def check_trainable(outputs: Any, task: Task, size: tuple[int, int], class_count
             f"The built-in training has no {task.name} loss for the outputs of this "
             f"{option('model')}. Train it in a function of your own, named by {option('trainer')}."
         )
-    task.check(outputs, size, class_count)
+    task.check(task.as_expected(outputs, size, class_count), size, class_count)
 
 
 def _probe(model: keras.Model, shape: tuple[int, int, int]) -> dict[str, tf.Tensor]:

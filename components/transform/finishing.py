@@ -25,7 +25,7 @@ def stored_features(graph_uri: str, store: str) -> dict[str, Feature]:
     features = pixel_features(preprocessing)
     if store == "float32":
         features["image"] = Tensor("float32", preprocessing.input_shape)
-        features |= dict.fromkeys(preprocessing.masks, Tensor("int64", preprocessing.recipe.size))
+        features |= dict.fromkeys(preprocessing.masks, Tensor("int64", preprocessing.size))
     return features | added_features(graph_uri)
 
 

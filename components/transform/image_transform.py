@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import typing
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from ...records.errors import ShardsmithError
+from ...records.images.choices import TRIAL_SIZE
 from ...records.reading import handle
 from ...records.reading.discovery import list_shards
 from ...records.store import storage
@@ -24,10 +26,11 @@ from ..executor import (
     read_schema,
     split_names,
 )
+from .groups import save_column_groups
 from .pixels import pixel_reader
 from .preprocessing import Preprocessing
 from .recipe import RECIPE_JSON, Recipe
-from .source_images import check_source, with_rendering
+from .source_images import check_source, with_rendering, with_size
 from .transformation import Transformation
 
 Store = Literal["uint8", "float32", "none"]
@@ -65,11 +68,13 @@ class Executor(BeamExecutor):
             if "train" in manifest.splits:
                 counts = handle.open(examples.uri, "train", as_numpy=True).class_counts()["train"]
         untrained = {"untrained": tuple(i for i, count in enumerate(counts) if not count)}
-        declared = Preprocessing.of_schema(recipe, schema, manifest).model_copy(update=untrained)
+        declared = Preprocessing.of_schema(recipe, schema, manifest)
+        declared = declared.model_copy(update=untrained | {"class_counts": tuple(counts)})
         files = {split: list_shards(examples.uri, split) for split in split_names(examples)}
+        sized = with_size(declared, manifest, examples.uri, files)
         scratch = storage.join(graph_uri, ".scratch")
         transformation = Transformation(
-            with_rendering(declared, manifest, files, self.runner, scratch),
+            with_rendering(sized, manifest, files, self.runner, scratch),
             exec_properties.get("preprocessing_fn"),
             schema,
             files,
@@ -84,6 +89,7 @@ class Executor(BeamExecutor):
                 transformed.uri, exec_properties["store"]
             )
             describe_examples(transformed, splits, examples.span)
+        save_column_groups(sized, schema, files.get("train", []), graph_uri, self.runner)
 
 
 class ImageTransform(base_beam_component.BaseBeamComponent):
@@ -116,7 +122,8 @@ class ImageTransform(base_beam_component.BaseBeamComponent):
     ) -> None:
         if store not in typing.get_args(Store):
             raise ShardsmithError(f"store is {store!r}; use one of {typing.get_args(Store)}.")
-        pixel_reader(recipe)  # refuses an unfit pixel_fn before anything runs
+        # This refuses an unfit pixel_fn before anything runs.
+        pixel_reader(dataclasses.replace(recipe, size=recipe.size or TRIAL_SIZE))
         path = user_code.dotted_path(preprocessing_fn) if preprocessing_fn else None
         hashes = [user_code.source_hash(name) for name in (path, recipe.pixel_fn) if name]
         stored = None if store == "none" else types.Channel(type=standard_artifacts.Examples)

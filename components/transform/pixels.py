@@ -32,12 +32,13 @@ def pixel_reader(
     Raises:
         ShardsmithError: if the recipe's `pixel_fn` could not be served exactly as it is trained.
     """
-    resize = _resizer(geometry_of(recipe), rendering, recipe.decode, in_python)
+    geometry = geometry_of(recipe)
+    resize = _resizer(geometry, rendering, recipe.decode, in_python)
     if recipe.pixel_fn is None:
         return resize
     try:
         with tf.init_scope():  # the check runs eagerly, even while a graph is being traced
-            change = _checked(user_code.load(recipe.pixel_fn), (*recipe.size, 3))
+            change = _checked(user_code.load(recipe.pixel_fn), (*geometry.size, 3))
     except _Unfit as error:
         raise ShardsmithError(f"{option('pixel_fn', recipe.pixel_fn)} {error}") from error
 

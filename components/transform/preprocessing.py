@@ -46,6 +46,8 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
         untrained: the ids of the classes that the train split is known to lack.
         plan: by which the records were read from their dataset, as JSON, which can be hashed.
         only_jpegs_turn: see `Rendering`.
+        class_counts: the images, boxes or pixels of each class in the train split, if known.
+        size_reason: why the size was chosen; empty if the recipe named it.
     """
 
     version: int = _VERSION
@@ -59,6 +61,8 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
     untrained: tuple[int, ...] = ()
     plan: str = "{}"
     only_jpegs_turn: bool = False
+    class_counts: tuple[int, ...] = ()
+    size_reason: str = ""
 
     @classmethod
     def load(cls, transform_graph_uri: str) -> Preprocessing:
@@ -125,6 +129,16 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
         return self.model_copy(update={"offset": offset, "scale": scale})
 
     @property
+    def size(self) -> tuple[int, int]:
+        """The height and width of the resized images."""
+        return geometry_of(self.recipe).size
+
+    @property
+    def is_size_chosen(self) -> bool:
+        """Whether the size follows from the data, and not from the user."""
+        return bool(self.size_reason)
+
+    @property
     def rendering(self) -> Rendering:
         """How a file becomes RGB."""
         return rendering_of(self.recipe, json.loads(self.plan), self.only_jpegs_turn)
@@ -132,13 +146,13 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
     @property
     def input_shape(self) -> tuple[int, int, int]:
         """The shape of one image as the model receives it."""
-        height, width = self.recipe.size
+        height, width = self.size
         return (height, width, 3) if self.recipe.layout == "HWC" else (3, height, width)
 
     @property
     def batch_size(self) -> int:
         """How many resized images to hold at once."""
-        height, width = self.recipe.size
+        height, width = self.size
         return min(max(_BATCH_PIXELS // (height * width), 1), 256)
 
     @property
@@ -180,7 +194,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
             names = self.classes if target.task == self.task else ()
             features |= target.features(Classes.of(names, ignore_id=self.fill))
         return {
-            key: dataclasses.replace(features[key], shape=self.recipe.size)
+            key: dataclasses.replace(features[key], shape=self.size)
             if isinstance(features[key], Mask)
             else features[key]
             for key in self.targets
@@ -191,7 +205,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
         pixels, sizes = each(
             pixel_reader(self.recipe, self.rendering, in_python=in_python),
             scalars(inputs["image"]),
-            (tf.TensorSpec([*self.recipe.size, 3], tf.uint8), SIZE),
+            (tf.TensorSpec([*self.size, 3], tf.uint8), SIZE),
         )
         outputs = {"id": ids_of(inputs), "image": pixels}
         geometry, classes = geometry_of(self.recipe), self.known_classes
@@ -203,7 +217,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
     @as_written
     def finish(self, resized: Tensors) -> Tensors:
         """The cheap half: a resized batch as the model's input, with int64 masks."""
-        height, width = self.recipe.size
+        height, width = self.size
         # Whole rows, because broadcasting along an axis of three is several times slower.
         rows = tf.cast(tf.reshape(resized["image"], [-1, width * 3]), tf.float32)
         offset, scale = (tf.constant(row * width, tf.float32) for row in (self.offset, self.scale))

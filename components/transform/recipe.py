@@ -8,6 +8,7 @@ from typing import Any, Literal
 import pydantic
 from pydantic.dataclasses import dataclass
 
+from ...records.errors import ShardsmithError
 from ...records.images.choices import (
     Colour,
     Decode,
@@ -35,8 +36,10 @@ class Recipe:
     """How an image file becomes the tensor that a model receives.
 
     Attributes:
-        size: (height, width), or one number for a square.
-        fit: "stretch", or keep the aspect ratio and "pad" or "crop" around the centre.
+        size: (height, width), or one number for a square. Unless given, ImageTransform chooses it
+            from the sizes of the training images and of their objects.
+        fit: "stretch", or keep the aspect ratio and "pad" or "crop" around the centre. Unless
+            given, it is chosen with the size, or "stretch" beside a size that is given.
         normalize: "dataset" (per-channel statistics of the training split), "imagenet", "0..1",
             "-1..1", "0..255", or `((mean R, G, B), (std R, G, B))` for pixels in 0..1.
         layout: "HWC" or "CHW".
@@ -54,8 +57,8 @@ class Recipe:
         ValueError: if a field has a value that it cannot take.
     """
 
-    size: tuple[Side, Side] = (128, 128)
-    fit: Fit = "stretch"
+    size: tuple[Side, Side] | None = None
+    fit: Fit | None = None
     normalize: Normalization = "dataset"
     layout: Literal["HWC", "CHW"] = "HWC"
     region: Region | None = None
@@ -63,6 +66,10 @@ class Recipe:
     decode: Decode = "exact"
     levels: Levels | None = None
     background: Colour = GREY
+
+    def __post_init__(self) -> None:
+        if self.size and not self.fit:
+            object.__setattr__(self, "fit", "stretch")
 
     @pydantic.field_validator("size", mode="before")
     @classmethod
@@ -79,7 +86,11 @@ RECIPE_JSON = pydantic.TypeAdapter(Recipe)
 
 
 def geometry_of(recipe: Recipe) -> Geometry:
-    """How the recipe moves an image, and with it masks and boxes."""
+    """How the recipe moves an image, and with it masks and boxes. It must have a size."""
+    if not (recipe.size and recipe.fit):
+        raise ShardsmithError(
+            "This Recipe leaves its size to ImageTransform. Give the model's folder instead."
+        )
     return Geometry(recipe.size, recipe.fit, recipe.region)
 
 

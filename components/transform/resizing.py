@@ -74,7 +74,7 @@ class Moments:
 
 def pixel_features(preprocessing: Preprocessing) -> dict[str, Feature]:
     """What `resize_shard` stores."""
-    image = Tensor("uint8", (*preprocessing.recipe.size, 3))
+    image = Tensor("uint8", (*preprocessing.size, 3))
     return {"id": Tensor("string"), "image": image, **preprocessing.target_features}
 
 

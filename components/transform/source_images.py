@@ -14,6 +14,7 @@ from ...records.reading.image_survey import survey_images
 from ...records.store.manifest import LEVELS, Manifest
 from .preprocessing import Preprocessing
 from .recipe import Recipe
+from .sizing import Sizing, choose_size
 
 
 def check_source(manifest: Manifest, recipe: Recipe, uri: str) -> None:
@@ -28,11 +29,14 @@ def check_source(manifest: Manifest, recipe: Recipe, uri: str) -> None:
     if not resized:
         return
     remedy = f"convert without {option('resize')}"
-    if (tuple(resized["size"]), resized["fit"]) != (recipe.size, recipe.fit):
+    if recipe.size not in (None, tuple(resized["size"])) or recipe.fit not in (
+        None,
+        resized["fit"],
+    ):
         raise ShardsmithError(
             f"These records were resized to {tuple(resized['size'])} by {resized['fit']}, and the "
-            f"recipe asks for {recipe.size} by {recipe.fit}. Training would resize twice and "
-            f"serving once. Use the same size and fit, or {remedy}."
+            f"recipe asks for {recipe.size or 'a size'} by {recipe.fit}. Training would resize "
+            f"twice and serving once. Use the same size and fit, or {remedy}."
         )
     needs_originals = {
         option("region"): recipe.region,
@@ -45,6 +49,23 @@ def check_source(manifest: Manifest, recipe: Recipe, uri: str) -> None:
             f"These records were resized, so {asked} would act on small images in training and on "
             f"the originals in serving. Leave it out, or {remedy}."
         )
+
+
+def with_size(
+    preprocessing: Preprocessing,
+    manifest: Manifest | None,
+    root: str,
+    files: Mapping[str, Sequence[ShardFile]],
+) -> Preprocessing:
+    """`preprocessing` with a size and a fit for the records in `root`, unless it has its own."""
+    if preprocessing.recipe.size:
+        return preprocessing
+    if resized := manifest and manifest.notes.get("resized"):
+        sizing = Sizing(tuple(resized["size"]), resized["fit"], "that of the resized records")
+    else:
+        sizing = choose_size(preprocessing, root, files.get("train") or next(iter(files.values())))
+    recipe = dataclasses.replace(preprocessing.recipe, size=sizing.size, fit=sizing.fit)
+    return preprocessing.model_copy(update={"recipe": recipe, "size_reason": sizing.reason})
 
 
 def with_rendering(

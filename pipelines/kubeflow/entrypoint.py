@@ -81,10 +81,10 @@ def _apply_steps(call: kfp_pb2.ExecutorInput) -> None:
     values = call.inputs.parameter_values
     if "steps" in values and "train_args" in values:
         steps = values["steps"].number_value
-        if steps < 1 or not steps.is_integer():
-            raise ShardsmithError("The run parameter `steps` must be a whole number above 0.")
+        if steps < 0 or not steps.is_integer():
+            raise ShardsmithError("The run parameter `steps` must be a whole number, or 0.")
         train_args = json_format.Parse(values["train_args"].string_value, TrainArgs())
-        train_args.num_steps = int(steps)
+        train_args.num_steps = int(steps) or train_args.num_steps
         values["train_args"].string_value = json_format.MessageToJson(train_args)
 
 

@@ -24,6 +24,7 @@ from ...records.features.schema import to_schema
 from ...records.store import ownership
 from ...records.store.manifest import Manifest
 from ..beam_options import parse_beam_args
+from ..choices import choices_in
 from ..pipeline import create_pipeline, recipe_of
 from ..preflight import check_task
 from ..settings import Settings
@@ -76,6 +77,9 @@ def run_steps(
     _check_examples(settings, manifest)
     for name in later:
         run(name, use_cache=not (name == "Pusher" and _awaits_push(steps, serving_dir)))
+        uris = {key: artifact.uri for key, artifact in steps[name].outputs.items()}
+        for line in choices_in(uris):
+            say(f"    {line}")
     return steps
 
 
@@ -120,7 +124,7 @@ def _check_examples(settings: Settings, manifest: Manifest) -> None:
                 "and never parts the pages of one file."
             )
     task = Preprocessing.of_schema(recipe_of(settings), to_schema(manifest.features)).task
-    check_task(task, settings, own_trainer=bool(settings.trainer))
+    check_task(task, settings, manifest.classes, own_trainer=bool(settings.trainer))
 
 
 def _awaits_push(steps: dict[str, Step], serving_dir: str) -> bool:

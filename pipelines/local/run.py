@@ -56,6 +56,11 @@ def run_in(folder: Path, settings: Settings, say: Listener, on_start: Listener) 
 
     on_start("Loading TFX")
     require_tfx()
+    if settings.pretrained and not settings.backbone:
+        from ...components.training.backbones import download
+
+        on_start(f"Fetching {settings.pretrained}")
+        download(settings.pretrained)
     from ..summary import write_summary
     from .dag_run import run_steps
 
@@ -81,16 +86,20 @@ def _checked(settings: Settings, folder: Path, say: Listener) -> Settings:
     if data is None:
         say(f"No {option('data')} given: using generated street scenes.")
         data = demo_data_in(folder)
+        settings = settings.for_demo(data)
     data = storage.absolute(data)
     options, source = _planned(data, SourceOptions(**part(settings, SourceOptions)), folder)
     for line in source.describe():
         say(line)
-    check_task(source.task, settings, own_trainer=bool(settings.trainer))
     changes = {name: getattr(options, name) for name in options.model_fields_set} | {"data": data}
     if isinstance(source, Converted):
         names = source.manifest.classes
     else:
         names = source.classes.names if source.classes else ()
+    has_all_names = source.task != "segmentation" or isinstance(source, Converted)
+    check_task(
+        source.task, settings, names if has_all_names else (), own_trainer=bool(settings.trainer)
+    )
     return prepared(settings.model_copy(update=changes), source.task, len(names) or None)
 
 

@@ -15,6 +15,7 @@ from ...records.store.manifest import Manifest
 from ...records.targets.classes import Classes
 from ...records.targets.drawing import data_uri, thumbnail
 from ...records.targets.registry import TARGETS
+from .charts import learning_curves
 from .sections import class_table, render_page, sections_of
 
 _SAMPLES = 4
@@ -30,6 +31,7 @@ def report_page(summary: dict[str, Any], evaluation: Evaluation | None) -> bytes
         "report.html",
         summary=summary,
         notes=notes,
+        curves=learning_curves(summary["training"]),
         recipe=preprocessing.recipe,
         sections=evaluation and sections_of(evaluation),
         classes=class_table(preprocessing.classes, evaluation, counts),
@@ -48,7 +50,10 @@ def _samples(artifacts: dict[str, Any], preprocessing: Preprocessing) -> Iterato
         return data_uri(small if drawn is None else drawn)
 
     # Records may hold their files as plain strings.
-    originals = read(examples, "eval", features={"image": Image()}).take(_SAMPLES)
+    as_trained = Image(
+        levels=preprocessing.recipe.levels, only_jpegs_turn=preprocessing.only_jpegs_turn
+    )
+    originals = read(examples, "eval", features={"image": as_trained}).take(_SAMPLES)
     inputs = model_inputs(artifacts["transformed_examples"] or examples, graph, "eval", 1)
     for original, batch in zip(originals, inputs, strict=False):
         row = {name: batch[name][0] for name in ("id", "image", *(target.keys if target else ()))}

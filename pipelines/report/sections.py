@@ -19,6 +19,7 @@ from ...records.targets.base import Target
 from ...records.targets.classes import Classes
 from ...records.targets.drawing import THUMBNAIL_PIXELS, class_colour, data_uri
 from ...records.targets.registry import TARGETS
+from .charts import precision_and_recall
 
 _CLASSES_LISTED, _CLASSES_IN_MATRIX, _MISTAKES_LISTED, _MAP_CELLS = 2000, 24, 10, 400
 # The figures by class, as shown. The first that a task has ranks its classes.
@@ -73,6 +74,7 @@ def sections_of(evaluation: Evaluation) -> dict[str, Any]:
             (names[true], names[said], count, None if true == NOTHING else count / totals[true])
             for (true, said), count in wrong.most_common(_MISTAKES_LISTED)
         ],
+        "tradeoff": precision_and_recall(evaluation),
         "worst": [_card(case, target, classes) for case in evaluation.worst],
     }
 

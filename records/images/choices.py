@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 Side = Annotated[int, Field(ge=1, le=8192)]
+TRIAL_SIZE = (128, 128)  # at which code is tried before the data has chosen the size
 Fit = Literal["stretch", "pad", "crop"]
 Decode = Literal["exact", "scaled"]
 _Fraction = Annotated[float, Field(ge=0, le=1)]

@@ -1,8 +1,11 @@
 """Any record of a shard by its position. No file stays open, so forks and threads may share it."""
 
+import bisect
 import io
 import zlib
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,21 @@ from .source import check_size, scan_offsets
 
 # A copy of zlib's state takes 40 kB, and lets inflating start from there.
 _MARKS_A_SHARD, _MIN_MARK_BYTES, _BLOCK_BYTES = 64, 1 << 18, 1 << 14
+
+
+class Numbered:
+    """The records of some shards in the folder `root`, by their position among all."""
+
+    def __init__(self, root: str, shards: Sequence[ShardFile]) -> None:
+        self._indexes = [ShardIndex(root, shard) for shard in shards]
+        self._starts = [0, *accumulate(map(len, self._indexes))]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, position: int) -> bytes:
+        number = bisect.bisect(self._starts, position) - 1
+        return self._indexes[number][position - self._starts[number]]
 
 
 class ShardIndex:

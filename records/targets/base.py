@@ -86,6 +86,10 @@ class Target(abc.ABC):
         ids, counts = np.unique(np.asarray(row[self.class_key]), return_counts=True)
         return Counter(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
 
+    def extents(self, row: Row, size: tuple[int, int]) -> list[tuple[int, float]]:
+        """The class of each thing that is marked in an image of `size`, and its size in pixels."""
+        return []
+
     def agree(self, one: Row, other: Row) -> bool:
         """Whether two copies of an image, perhaps of different sizes, are annotated alike."""
         return self.counts(one) == self.counts(other)

@@ -64,6 +64,14 @@ class BoxTarget(Target):
         columns = {key: tensors[key] for key in _KEYS if key in tensors} | {"boxes": boxes}
         return {key: tf.boolean_mask(values, in_view) for key, values in columns.items()}
 
+    def extents(self, row: Row, size: tuple[int, int]) -> list[tuple[int, float]]:
+        sides = np.sqrt(np.abs((row["boxes"][:, 2:] - row["boxes"][:, :2]) * size).prod(1))
+        return [
+            pair
+            for pair in zip(row["box_labels"].tolist(), sides.tolist(), strict=False)
+            if pair[1]
+        ]
+
     def agree(self, one: Row, other: Row) -> bool:
         near = abs(one["boxes"][:, None] - other["boxes"]).max(2) <= _SAME_PLACE
         matches = near & (one["box_labels"][:, None] == other["box_labels"])

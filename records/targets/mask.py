@@ -15,6 +15,8 @@ from .mask_edges import is_soft
 from .mask_files import MaskIds, read_mask_for
 from .mask_shapes import draw_mask
 
+_FEWEST_PIXELS = 16
+
 
 class MaskTarget(Target):
     """`mask`: class ids `[H, W]`, stored as a grey PNG."""
@@ -49,6 +51,18 @@ class MaskTarget(Target):
 
     def moved(self, tensors: Row, move: Move, classes: Classes) -> dict[str, Any]:
         return {"mask": move.mask(tensors["mask"], classes.fill)}
+
+    def extents(self, row: Row, size: tuple[int, int]) -> list[tuple[int, float]]:
+        # Area over outline needs no search for objects. A disc gets about one and a half times its
+        # width, and a line four times, for a line is still seen when it is thinner than a dot.
+        ids, edges = row["mask"], np.zeros(row["mask"].max() + 1)
+        for one, other in [(ids[1:], ids[:-1]), (ids[:, 1:], ids[:, :-1])]:
+            differ = one != other
+            edges += np.bincount(np.append(one[differ], other[differ]), minlength=len(edges))
+        areas = np.bincount(ids.ravel())
+        # A few stray pixels must not decide the size of all images.
+        found = np.flatnonzero((edges > 0) & (areas >= _FEWEST_PIXELS))
+        return [(i, 8 * areas[i] / edges[i]) for i in found.tolist()]
 
     def agree(self, one: Row, other: Row) -> bool:
         samples = []  # at the centres of a 64 x 64 grid, which fits any size

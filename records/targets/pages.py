@@ -1,5 +1,6 @@
 """An example's image as it will be stored, and each page of a stack as an example of its own."""
 
+import re
 from dataclasses import replace
 
 from ..errors import ShardsmithError
@@ -11,6 +12,11 @@ from .mask_files import mask_pages
 def page_id(name: str, number: int) -> str:
     """What a page of the file `name` is called. Pages count from 1."""
     return f"{name}#{number}"
+
+
+def file_id(name: str) -> str:
+    """What the file of a page is called. Any other name stays as it is."""
+    return re.sub(r"(?i)(\.tiff?)#\d+$", r"\1", name)
 
 
 def checked_pages(

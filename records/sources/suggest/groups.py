@@ -18,6 +18,7 @@ from .scene import spread
 _KINDS = (
     "group patient subject participant case study exam lesion video vid sequence seq clip series"
 )
+_COLUMN = "(source)?({})(instanceu)?(id|no|num|number|name|code)?"
 _MANY_FOLDERS, _LEAST_STRIDE = 5, 16
 _AUGMENTED = "aug|[hv]?flip|mirror|rot|blur|nois|bright|contrast|crop|zoom|shift|shear|copy"
 _ENDINGS = [rf"[-_ ]+(?i:{_AUGMENTED})[^./\n]*", r" ?\(\d+\)", r"(?<=\d)_\d+", r"(?<=\D)_\d\d?"]
@@ -37,11 +38,16 @@ def suggest_group(examples: list[Example]) -> tuple[str, str] | None:
     return None
 
 
+def names_a_group(column: str, given: str | None) -> bool:
+    """Whether a column is the `group` that is given, or else one that would be guessed."""
+    usual = _COLUMN.format("|".join(_KINDS.split()))
+    return plain(column) == plain(given) if given else bool(re.fullmatch(usual, plain(column)))
+
+
 def _candidates(examples: list[Example]) -> Iterator[tuple[str, str]]:
     columns = next((example.columns for example in examples if example.columns), {})
     for kind in _KINDS.split():
-        name = re.compile(rf"(source)?{kind}(instanceu)?(id|no|num|number|name|code)?")
-        for column in (column for column in columns if name.fullmatch(plain(column))):
+        for column in (c for c in columns if re.fullmatch(_COLUMN.format(kind), plain(c))):
             yield column, f"Rows share the column {column!r}"
     for kind in _KINDS.split()[1:]:
         numbered = re.compile(rf"(?i)(?<![a-z])({kind}[-_ ]?\d+)")

@@ -1,0 +1,200 @@
+"""What is trained, and how examples reach it: as images, or as a frozen backbone's features."""
+
+from __future__ import annotations
+
+import abc
+import itertools
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from ...records.features.parsing import as_written
+from ..tasks import Task
+from ..transform.preprocessing import Tensors
+from .augmentation import mirrored
+from .feature_cache import FeatureCache, feature_rows, stacked
+from .feeding import feed
+from .progress import Progress
+from .training_set import TrainingSet
+
+# A head sees each image as it is, and mirrored or else in three randomly changed views.
+_PLAIN, _MIRRORED, _RANDOM = 0, 1, (2, 3, 4)
+
+
+class Learner(abc.ABC):
+    """A network, with the examples in the form that it takes.
+
+    Attributes:
+        network: The Keras model whose weights change.
+        spec: The TensorSpecs of one of `batches`.
+    """
+
+    network: keras.Model
+    spec: Any
+
+    def __init__(self, examples: TrainingSet, task: Task, seed: int) -> None:
+        self.examples, self.task = examples, task
+        self._random = np.random.default_rng(seed)
+        self._at_once = max(examples.preprocessing.batch_size // 4, 1)
+
+    def prepare(self, positions: np.ndarray, changes: Collection[str], seconds: float) -> int:
+        """Readies the first of these examples, for at most `seconds`. Returns how many."""
+        return len(positions)
+
+    def for_loss(self, outputs: Any) -> Any:
+        """The network's outputs in the form that the truth in `batches` has."""
+        return outputs
+
+    @abc.abstractmethod
+    def batches(self, draws: np.ndarray, size: int, changes: Collection[str]) -> Iterable[Any]:
+        """The examples at `draws`, with random `changes`, as batches of (inputs, *truth)."""
+
+    @abc.abstractmethod
+    def outputs(self, positions: np.ndarray, *, is_mirrored: bool = False) -> Iterator[Any]:
+        """What the whole model returns for these examples, in batches."""
+
+    def _pairs(
+        self,
+        model: keras.Model,
+        truth: Callable[..., Any],
+        stored: tf.data.Dataset,
+        changes: Collection[str] = (),
+    ) -> tf.data.Dataset:
+        @as_written
+        def pair(batch: Tensors) -> tuple[Any, ...]:
+            return feed(model, batch), *truth(batch, self.examples.preprocessing.fill)
+
+        seed = int(self._random.integers(2**31))
+        return self.examples.for_training(stored, changes, seed).map(pair).prefetch(1)
+
+    def _stored(self, positions: np.ndarray, is_mirrored: bool) -> tf.data.Dataset:
+        stored = self.examples.stored(positions, self._at_once)
+        mirror = as_written(lambda batch: mirrored(batch, self.examples.preprocessing))
+        return stored.map(mirror) if is_mirrored else stored
+
+
+class WholeNetwork(Learner):
+    """A model that learns from freshly changed images."""
+
+    def __init__(self, model: keras.Model, examples: TrainingSet, task: Task, seed: int) -> None:
+        super().__init__(examples, task, seed)
+        self.network = model
+        self.spec = self.batches(np.arange(0), 1, ()).element_spec
+        self._forward = tf.function(
+            lambda inputs: self.for_loss(model(inputs, training=False)),
+            input_signature=self.spec[:1],
+            autograph=False,
+        )
+        self._shown: dict[tuple[bytes, bool], tf.data.Dataset] = {}
+
+    def for_loss(self, outputs: Any) -> Any:
+        known = self.examples.preprocessing
+        return self.task.as_expected(outputs, known.size, len(known.classes))
+
+    def batches(self, draws: np.ndarray, size: int, changes: Collection[str]) -> tf.data.Dataset:
+        stored = self.examples.stored(draws, size)
+        return self._pairs(self.network, self.task.truth, stored, changes)
+
+    def outputs(self, positions: np.ndarray, *, is_mirrored: bool = False) -> Iterator[Any]:
+        if (key := (positions.tobytes(), is_mirrored)) not in self._shown:  # tracing takes long
+            stored = self._stored(positions, is_mirrored)
+            self._shown[key] = self._pairs(self.network, self.task.truth, stored)
+        return (self._forward(inputs) for inputs, *_ in self._shown[key])
+
+
+class HeadOnBackbone(Learner):
+    """A head that learns from the features of a few views of each image.
+
+    Features that the cache has no room for are computed again each time that they are drawn.
+    `seconds_an_image` is how long the backbone has taken for one.
+    """
+
+    def __init__(
+        self,
+        backbone: keras.Model,
+        head: keras.Model,
+        cache: FeatureCache,
+        examples: TrainingSet,
+        task: Task,
+        seed: int,
+    ) -> None:
+        super().__init__(examples, task, seed)
+        self.network, self._backbone, self._cache = head, backbone, cache
+        self._is_hurried, self.seconds_an_image = False, 0.0
+        images, *truth = self._view(np.arange(0), _PLAIN, ()).element_spec
+        features = tuple(tf.TensorSpec(each.shape, tf.float16) for each in backbone.outputs)
+        self.spec = (features, *truth)
+
+        @tf.function(input_signature=[images], autograph=False)
+        def compute(images: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            found = tf.nest.flatten(backbone(images, training=False))
+            return tuple(tf.saturate_cast(feature, tf.float16) for feature in found)
+
+        size = examples.preprocessing.size
+        finished = keras.Model(head.inputs, task.finished(head.output, size))
+        self._compute = compute
+        self._forward = tf.function(
+            lambda features: finished(list(features), training=False),
+            input_signature=[features],
+            autograph=False,
+        )
+
+    def prepare(self, positions: np.ndarray, changes: Collection[str], seconds: float) -> int:
+        views, started = _views(changes), time.monotonic()
+        missing = [(p, v) for v in views for p in positions.tolist() if (p, v) not in self._cache]
+        progress = Progress("Computing features")
+        for done, _ in enumerate(self._rows(missing, changes), 1):
+            spent = time.monotonic() - started
+            progress.reach(min(max(done / len(missing), spent / seconds), 1))
+            self.seconds_an_image = spent / done
+            if spent > seconds or (self._cache.is_full and seconds < np.inf):
+                self._is_hurried = True
+                return sum((position, _PLAIN) in self._cache for position in positions.tolist())
+            if self._cache.is_full:
+                break
+        return len(positions)
+
+    def batches(self, draws: np.ndarray, size: int, changes: Collection[str]) -> Iterator[Any]:
+        views = self._random.choice(_views(changes), len(draws)).tolist()
+        keys = list(zip(draws.tolist(), views, strict=True))
+        if self._is_hurried:
+            keys = [key if key in self._cache else (key[0], _PLAIN) for key in keys]
+        return _batched(self._rows(keys, changes), size)
+
+    def outputs(self, positions: np.ndarray, *, is_mirrored: bool = False) -> Iterator[Any]:
+        keys = [(position, _MIRRORED if is_mirrored else _PLAIN) for position in positions.tolist()]
+        return (self._forward(batch[0]) for batch in _batched(self._rows(keys, ()), self._at_once))
+
+    def _rows(self, keys: list[tuple[int, int]], changes: Collection[str]) -> Iterator[Any]:
+        """The row of each (position, view), from the cache or else computed and offered to it."""
+        are_new = [key not in self._cache for key in keys]
+        new = list(itertools.compress(keys, are_new))
+        computed = {
+            view: feature_rows(
+                self._compute, self._view(np.array([p for p, v in new if v == view]), view, changes)
+            )
+            for view in sorted({view for _, view in new})
+        }
+        for key, is_new in zip(keys, are_new, strict=True):
+            if is_new:
+                self._cache.add(key, row := next(computed[key[1]]))
+            yield row if is_new else self._cache[key]
+
+    def _view(self, positions: np.ndarray, view: int, changes: Collection[str]) -> tf.data.Dataset:
+        stored = self._stored(positions, view == _MIRRORED)
+        return self._pairs(
+            self._backbone, self.task.head_truth, stored, changes if view in _RANDOM else ()
+        )
+
+
+def _views(changes: Collection[str]) -> tuple[int, ...]:
+    return (_PLAIN, *((_MIRRORED,) if set(changes) == {"flip"} else _RANDOM if changes else ()))
+
+
+def _batched(rows: Iterator[Any], size: int) -> Iterator[Any]:
+    while batch := list(itertools.islice(rows, size)):
+        yield stacked(batch)
