@@ -5,7 +5,7 @@
 FROM python:3.12-trixie AS requirements
 COPY pyproject.toml .
 RUN python -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
-    extras = [project['optional-dependencies'][name] for name in 'tfx,hub,hf,s3,gcs'.split(',')]; \
+    extras = [project['optional-dependencies'][name] for name in 'tfx,hf,s3,gcs'.split(',')]; \
     print(*sum(extras, project['dependencies']), sep='\n')" > requirements.txt
 
 # The full image has the compiler that pyfarmhash needs, and strip.

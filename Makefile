@@ -15,7 +15,7 @@ demo: setup
 
 # The files keep their order, in which the long ones come early and both workers end together.
 test: setup
-	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder -m "not slow"
+	HF_HUB_OFFLINE=1 $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder -m "not slow"
 
 .engines/bin/weed: | setup
 	.tools/bin/python scripts/install_runtime.py .engines seaweedfs=4.18

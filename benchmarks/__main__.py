@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import argparse
 import os
-import statistics
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from .harness import Bench
-from .quality import GOALS, class_pairs
+from .quality import GOALS
 
 # The work, the peer, our figure, the peer's figure, and their ratio.
 Line = tuple[str, str, str, str, float]
@@ -201,25 +200,14 @@ def launcher(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
 def quality(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
     """Once each, since the score is seeded and the runs are long."""
     for name, goal in GOALS.items() if options.real_data else ():
-        found = bench.call("quality.train", options.real_data, name, options.fine_tune)
-        work = f"{name} on ResNet-18"
+        found = bench.call("quality.train", options.real_data, name, options.minutes)
+        work, limit = f"{name} with no options", 10 + (options.minutes or 0)
         yield score(f"{work}, {goal.metric}", found["score"], goal.target)
-        if name == "photos" and not options.fine_tune:
-            # One pair has too few eval photos: a single answer moves its accuracy by 0.05.
-            others = range(1, len(class_pairs(options.real_data)))
-            runs = [
-                bench.call("quality.train", options.real_data, name, False, 1, n) for n in others
-            ]
-            scores = [run["score"] for run in (found, *runs)]
-            spread = f"{min(scores):.3f} to {max(scores):.3f}"
-            mean = f"{work}, the mean of all {len(scores)} pairs of classes ({spread})"
-            yield score(mean, statistics.mean(scores), goal.target)
-        minutes = 30 if options.fine_tune else 5
-        yield speed(f"{work}, the whole run", f"{minutes} minutes", found["seconds"], 60 * minutes)
+        yield speed(f"{work}, the whole run", f"{limit:g} minutes", found["seconds"], 60 * limit)
         yield memory(work, "the ceiling", found["GB"], 3)
-        if not options.fine_tune:
-            tenfold = bench.call("quality.train", options.real_data, name, False, 10)
-            yield memory(f"{work}, ten times the images", "once", tenfold["GB"], found["GB"])
+        if options.scale > 1:
+            more = bench.call("quality.train", options.real_data, name, 5, round(options.scale))
+            yield memory(f"{work}, more images in five minutes", "once", more["GB"], found["GB"])
 
 
 def main() -> None:
@@ -234,7 +222,9 @@ def main() -> None:
         default=os.environ.get("SHARDSMITH_TEST_DATA"),
         help="a folder with photos/, camvid/ and bccd/; without it, quality is left out",
     )
-    parser.add_argument("--fine-tune", action="store_true", help="about 20 minutes more a dataset")
+    parser.add_argument(
+        "--minutes", type=float, help="for each training in quality; allows fine-tuning"
+    )
     parser.add_argument("--only", nargs="+", choices=groups, default=list(groups))
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="multiplies every dataset's size")

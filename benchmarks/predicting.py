@@ -19,7 +19,8 @@ def make_model(work: Path) -> None:
         (work / "few" / folder.name).mkdir(parents=True)
         for photo in sorted(folder.iterdir())[:20]:
             shutil.copy(photo, work / "few" / folder.name)
-    summary = run_local(Settings(data=str(work / "few"), steps=10), work / "run")
+    settings = Settings(data=str(work / "few"), backbone="none", size=128, steps=10)
+    summary = run_local(settings, work / "run")
     shutil.copytree(summary["artifacts"]["model"], work / "model")
 
 

@@ -13,7 +13,8 @@ from .harness import Figures, timed
 def small_run(work: Path) -> Figures:
     shutil.rmtree(work / "run", ignore_errors=True)
     options = ["--data", work / "photos", "--output", work / "run", "--size=32", "--steps=5"]
-    return _timed("-m", "shardsmith.cli", "run", *options, "--allow=no_better_than_guessing")
+    options += ["--backbone=none", "--allow=no_better_than_guessing"]
+    return _timed("-m", "shardsmith.cli", "run", *options)
 
 
 def imports(work: Path) -> Figures:

@@ -47,6 +47,8 @@ def evaluate(
         print(json.dumps(result, indent=2))
         return
     print(f"{result['examples']:,} examples: {headline(result['metrics'])}")
+    if result["intervals"]:
+        print(doubt(result["intervals"], result["examples"]))
     if len(result["split_metrics"]) > 1:
         for name, metrics in result["split_metrics"].items():
             print(f"  {name}: {headline(metrics)}")
@@ -56,3 +58,9 @@ def evaluate(
 def headline(metrics: dict[str, float]) -> str:
     """The metrics in words."""
     return ", ".join(f"{name.replace('_', ' ')} {value:.3f}" for name, value in metrics.items())
+
+
+def doubt(intervals: dict[str, Any], examples: int) -> str:
+    """The metrics' intervals in words."""
+    spans = (f"{name.replace('_', ' ')} {a:.3f} to {b:.3f}" for name, (a, b) in intervals.items())
+    return f"95% intervals, from {examples:,} examples: {', '.join(spans)}"

@@ -16,7 +16,7 @@ from rich.text import Text
 from ..pipelines.noise import output_to
 from ..pipelines.settings import Settings
 from ..records.errors import ShardsmithError
-from .evaluating import headline
+from .evaluating import doubt, headline
 from .options import given, with_options
 from .terminal import printable
 
@@ -86,11 +86,11 @@ def _summarize(
 ) -> None:
     scores = f", {headline(summary['metrics'])}" if summary["metrics"] else ""
     say(f"\nFinished in {seconds:.0f} s{scores}")
-    if intervals := summary["intervals"]:
-        spans = (f"{n.replace('_', ' ')} {a:.3f} to {b:.3f}" for n, (a, b) in intervals.items())
-        say(f"95% intervals, from {summary['scored']['eval']:,} examples: {', '.join(spans)}")
+    if summary["intervals"]:
+        say(doubt(summary["intervals"], summary["scored"]["eval"]))
     if summary["test_metrics"]:
         say(f"On the test split: {headline(summary['test_metrics'])}")
+        say(doubt(summary["test_intervals"], summary["scored"]["test"]))
     skew = summary["skew"]
     if (gap := skew["max_abs_diff"]) is not None:
         say(f"Training and serving differ by {float(gap):.2} over {skew['examples']} examples")

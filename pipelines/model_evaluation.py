@@ -73,8 +73,8 @@ def evaluate(
         source_options: As for `records.convert`. `task` is the model's unless given.
 
     Returns:
-        What `metrics.json` holds: `model`, `data`, `task`, `examples`, `metrics`, `class_metrics`
-        by name, `split_metrics`, `confusion` and `notes`.
+        What `metrics.json` holds: `model`, `data`, `task`, `examples`, `metrics`, `intervals`,
+        `class_metrics` by name, `split_metrics`, `confusion` and `notes`.
 
     Raises:
         ShardsmithError: if the model or the data cannot be read, they do not fit each other, or a
@@ -301,6 +301,7 @@ def _figures(scored: Scored) -> dict[str, Any]:
         "task": evaluation.task,
         "examples": evaluation.examples,
         "metrics": evaluation.metrics,
+        "intervals": {name: list(ends) for name, ends in evaluation.intervals.items()},
         "class_metrics": evaluation.class_metrics,
         "split_metrics": scored.split_metrics,
         "confusion": [

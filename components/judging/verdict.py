@@ -42,6 +42,7 @@ class Verdict(pydantic.BaseModel):
     intervals: dict[str, tuple[float, float]] = {}
     baseline_metrics: dict[str, float] = {}
     test_metrics: dict[str, float] = {}
+    test_intervals: dict[str, tuple[float, float]] = {}
     class_metrics: dict[str, dict[str, float]] = {}
     scored: dict[str, int] = {}
     # For the report. With its pictures, it would make verdict.json unreadable.
@@ -123,6 +124,7 @@ def judge(
         try:
             test = score(model, "test", None)
             verdict.test_metrics, verdict.scored["test"] = test.metrics, test.examples
+            verdict.test_intervals = test.intervals
         except ShardsmithError as error:  # such as a test split without annotations
             verdict.notes.append(f"The test split is not scored. {error}")
     for found in verdict.warnings:

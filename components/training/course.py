@@ -108,16 +108,15 @@ class Course:
     def fine_tune(self, lesson: Lesson) -> bool:
         """Trains a network that holds the head and its backbone. Returns whether that is kept."""
         network, before = lesson.learner.network, self._score
-        weights, steps = network.get_weights(), lesson.steps - self._last_steps(lesson)
-        self._steps_in_all, self._progress = (
-            self._steps_taken + lesson.steps,
-            Progress("Fine-tuning"),
-        )
-        kept_before = self.log.kept_step
-        self._score += self._held_out.margin if self._held_out else 0
-        self._run(lesson, self._pool, steps, 1 - _LAST_PART * self._takes_slice, weights)
+        steps, share = lesson.steps - self._last_steps(lesson), 1 - _LAST_PART * self._takes_slice
+        self._steps_in_all = self._steps_taken + lesson.steps
+        self._progress = Progress("Fine-tuning")
         if not self._held_out:
+            self._run(lesson, self._pool, steps, share)
             return True
+        kept_before = self.log.kept_step
+        self._score += 2 * self._held_out.margin  # so it must win, and not only draw
+        self._run(lesson, self._pool, steps, share, network.get_weights())
         best = max(point.score or 0 for point in self.log.curve if point.part == "fine-tuning")
         helps = self.log.kept_step != kept_before
         self.log.reasons.append(

@@ -194,7 +194,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
             names = self.classes if target.task == self.task else ()
             features |= target.features(Classes.of(names, ignore_id=self.fill))
         return {
-            key: dataclasses.replace(features[key], shape=self.size)
+            key: dataclasses.replace(features[key], shape=self.recipe.size or (None, None))
             if isinstance(features[key], Mask)
             else features[key]
             for key in self.targets

@@ -20,8 +20,12 @@ def invoke(*arguments):
     return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
 
 
-def run(output, *arguments, exit_code=0):
-    """The summary of a run that must finish, with what it printed under "terminal"."""
+def run(output, *arguments, exit_code=0, pretrained=False):
+    """The summary of a run that must finish, with what it printed under "terminal".
+
+    Unless `pretrained`, nothing is downloaded.
+    """
+    arguments += () if pretrained else ("--backbone", "none")
     done = shardsmith("run", "--output", output, *arguments)
     assert (done.returncode, done.stderr) == (exit_code, "")
     return json.loads((output / "summary.json").read_text()) | {"terminal": done.stdout}

@@ -33,7 +33,7 @@ def test_help_loads_no_heavy_library():
 def test_a_bad_dataset_stops_the_run_with_one_message(tmp_path, monkeypatch, damage, named):
     monkeypatch.chdir(tmp_path)
     damage(write_pairs(tmp_path / "data"))
-    done = invoke("run", "--data", "data")
+    done = invoke("run", "--data", "data", "--backbone", "none")
     assert done.exit_code == 1 and done.stderr.startswith("Error: ") and named in done.stderr
     assert "Traceback" not in done.stderr + done.stdout
     assert not (tmp_path / "out/summary.json").exists()
@@ -72,12 +72,16 @@ def test_a_config_file_gives_defaults_and_flags_win(tmp_path):
         (["--region", "0,0,1"], "", "--region cannot be '0,0,1': a region is four"),
         ([], "region = [0.5, 0, 0.5, 1]", "each min below its max"),
         (["--augment-with", "flip,blur"], "", "--augment-with cannot be 'flip,blur'"),
-        (["--fine-tune-steps", 5], "", "Error: --fine-tune-steps trains a backbone"),
+        (
+            ["--fine-tune-steps", 5, "--backbone=none"],
+            "",
+            "Error: --fine-tune-steps trains a backbone",
+        ),
         (["--backbone", "b", "--trainer", "t.run_fn"], "", "--backbone has no effect beside"),
         (["--seed", 2**32], "", "--seed cannot be"),
         (["--beam-arg=--direct_num_workers=two"], "", "invalid int value: 'two'"),
         (["--dataset", "my.rows", "--stratify"], "", "--stratify has no effect beside"),
-        (["--dataset", "exits.rows"], "", "SystemExit: 2"),
+        (["--dataset", "exits.rows", "--backbone=none"], "", "SystemExit: 2"),
         (["--size", "big"], "", "--size cannot be"),
         (["--steps", 0], "", "--steps cannot be 0"),
         (["--normalize", "124,116,104/58,57,57"], "", "--normalize cannot be"),

@@ -41,6 +41,19 @@ def test_a_missed_floor_names_its_option():
         assert gates.missed_floors(metrics)[1] == "mean_iou nan is below --min mean_iou=0.5."
 
 
+def test_a_gate_on_one_class_keeps_its_name_as_typed():
+    gates = Settings(min=["Recall: Sea=lion:2 = 0.7"])
+    assert gates.min == {"recall:Sea=lion:2": 0.7}
+    figures = {"support": 4, "recall": 0.5, "precision": 1, "f1": 0.6}
+    assert "0.500 is below" in gates.missed_floors({}, {"Sea=lion:2": figures})[0]
+    assert not gates.missed_floors({}, {"Sea=lion:2": figures | {"recall": 0.75}})
+    assert "no example" in gates.missed_floors({}, {"Sea=lion:2": figures | {"support": 0}})[0]
+    with pytest.raises(ShardsmithError, match=r"no such class\. The nearest are 'sea lion'"):
+        check_task("classification", gates, ["sea lion"], own_trainer=False)
+    with pytest.raises(pydantic.ValidationError, match="a class has recall"):
+        Settings(min="accuracy:cat=0.5")
+
+
 def test_a_drop_of_exactly_the_allowance_passes():
     gates = Settings(max_drop=0.1)
     assert not gates.drops({"map": 0.7}, {"map": 0.8}, ["map"])

@@ -28,6 +28,9 @@ def test_the_demo_pushes_a_model_and_then_comes_from_the_cache(tmp_path, monkeyp
     described = json.loads(Path(first["model"], "assets.extra/shardsmith.json").read_text())
     assert described["plan"] == records.plan(tmp_path / "demo_data")
 
+    assert first["training"]["size"] == [32, 32] and first["training"]["images_seen"] == 96
+    assert "Training loss" in (tmp_path / "report.html").read_text()
+
     again = invoke("run", "--output", tmp_path, "--size", 32, "--steps", 40)
     assert (again.exit_code, again.stderr) == (0, "")
     second = json.loads((tmp_path / "summary.json").read_text())
@@ -64,15 +67,17 @@ def test_camvid_masks_reach_the_promised_scores(real_data, tmp_path):
 
 
 @pytest.mark.slow
-def test_flowers_are_answered_by_name(real_data, tmp_path):
-    summary = run(tmp_path, "--data", real_data / "photos", "--size", 128, "--steps", 600)
-    assert summary["pushed"] and summary["metrics"]["accuracy"] > 0.4
+def test_with_no_option_flowers_are_answered_by_name(real_data, tmp_path):
+    summary = run(tmp_path, "--data", real_data / "photos", pretrained=True)
+    assert summary["pushed"] and summary["metrics"]["accuracy"] > 0.88
+    assert summary["skew"]["max_abs_diff"] == 0 and "dinov2" in summary["terminal"]
+    assert summary["training"]["images_seen"] == summary["splits"]["train"]
     photos = sorted((real_data / "photos").glob("*/*"))[::5]
     lines = shardsmith("predict", summary["model"], *photos).stdout.splitlines()
     right = [
         line.split("\t")[1] == photo.parent.name for line, photo in zip(lines, photos, strict=True)
     ]
-    assert np.mean(right) > 0.4
+    assert np.mean(right) > 0.88
 
 
 @pytest.mark.slow

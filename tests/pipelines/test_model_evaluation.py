@@ -257,7 +257,7 @@ def test_unread_annotations_stop_it_as_they_stop_convert(model_for, photos):
         storage.write_bytes(f"photos/train/{name}.json", b'{"bbox": [1, 2, 3, 4]}')
     with pytest.raises(ShardsmithError, match=r"3\.json seems to annotate.*ignore="):
         evaluate(model, photos)
-    assert evaluate(model, photos, layout="folders", split="val")["examples"] == 2
+    assert evaluate(model, photos, ignore=["*.json"], split="val")["examples"] == 2
 
 
 @pytest.mark.parametrize("folder", ["red", "test/red", "val/red"])

@@ -37,6 +37,7 @@ def test_a_run_with_analyzers_stores_the_local_runs_bytes(tmp_path):
         "data": str(data),
         "size": 8,
         "steps": 2,
+        "backbone": "none",
         "allow": ["no_better_than_guessing", "leak"],
         "preprocessing_fn": f"{__name__}.scaled_age",
     }

@@ -116,7 +116,7 @@ def test_what_only_judge_can_do_is_refused():
 @pytest.mark.slow
 @pytest.mark.parametrize("write", [write_classes, write_pairs, generate_demo_boxes])
 def test_an_exported_model_gets_the_scores_that_judge_gives(tmp_path, write):
-    settings = Settings(data=str(write(tmp_path / "data")), size=32, steps=20)
+    settings = Settings(data=str(write(tmp_path / "data")), size=32, steps=20, backbone="none")
     steps = {s.id: s for s in create_pipeline(settings, pipeline_root=str(tmp_path)).components}
     inputs = {key: steps["Judge"].inputs[key] for key in ("examples", "model")}
     evaluator = tfx.components.Evaluator(**inputs, eval_config=eval_config(settings))

@@ -11,6 +11,7 @@ from tfx.components.trainer.fn_args_utils import FnArgs
 
 from shardsmith import records
 from shardsmith.components import ImageExampleGen, ImageTransform, Recipe, model_inputs
+from shardsmith.components.serving.description import ModelDescription
 from shardsmith.components.serving.served_model import served
 from shardsmith.components.tasks import TASKS
 from shardsmith.pipelines.trainer import Training, run_fn
@@ -64,6 +65,17 @@ def by_unknown_column(shape, count):
     return keras.Model({"image": model.input["image"], "age": model.input["shift"]}, model.output)
 
 
+def channels_first_at_a_quarter(shape, count):
+    inputs = keras.Input(shape)
+    cells = keras.layers.AveragePooling2D(4)(keras.layers.Permute((2, 3, 1))(inputs))
+    return keras.Model(inputs, keras.layers.Permute((3, 1, 2))(keras.layers.Dense(count)(cells)))
+
+
+def named_logits(shape, count):
+    model = channels_first_at_a_quarter(shape, count)
+    return keras.Model(model.input, {"logits": model.output})
+
+
 def not_finite(shape, count):
     inputs = keras.Input(shape)
     scores = keras.layers.Dense(count)(keras.layers.GlobalAveragePooling2D()(inputs))
@@ -115,7 +127,7 @@ def arguments(transformed, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("task", ["classification", "multilabel", "segmentation"])
 def test_a_head_learns_on_a_frozen_backbone(task, arguments, transformed, backbone):
-    model, _ = Training(arguments(task, 61, backbone=backbone)).train()
+    model = Training(arguments(task, 61, backbone=backbone)).train()
     (batch,) = model_inputs(*transformed(task), "eval")
     scores, truth = model(batch["image"]).numpy(), batch[TASKS[task].target.class_key].numpy()
     said = scores > 0 if task == "multilabel" else scores.argmax(-1)
@@ -125,7 +137,7 @@ def test_a_head_learns_on_a_frozen_backbone(task, arguments, transformed, backbo
 def test_fine_tuning_alone_changes_the_backbone_and_not_its_statistics(arguments, backbone):
     frozen, tuned = (
         Training(arguments("classification", 1, backbone=backbone, fine_tune_steps=steps))
-        .train()[0]
+        .train()
         .get_layer("backbone")
         for steps in (0, 2)
     )
@@ -136,7 +148,7 @@ def test_fine_tuning_alone_changes_the_backbone_and_not_its_statistics(arguments
 @pytest.mark.slow
 @pytest.mark.parametrize("pretrained", [False, True])
 def test_a_served_detector_finds_objects_in_the_requests_frame(pretrained, arguments, backbone):
-    fn_args = arguments("detection", 149, backbone=backbone if pretrained else None)
+    fn_args = arguments("detection", 149, backbone=backbone if pretrained else "none")
     run_fn(fn_args)
     scenes, scorer = [scene(number) for number in range(100, 108)], TASKS["detection"].scorer()
     with served(fn_args.serving_model_dir, optimized=False) as model:
@@ -146,6 +158,20 @@ def test_a_served_detector_finds_objects_in_the_requests_frame(pretrained, argum
         scorer.add(one, {key: values[index] for key, values in answers.items()})
     assert scorer.result().metrics["ap50"] > 0.9
     assert answers["class_name"][:2, 0].tolist() == [b"red", b"green"]
+    (threshold,) = ModelDescription.find(fn_args.serving_model_dir).thresholds
+    assert answers["confident"].tolist() == (answers["scores"] >= threshold).sum(1).tolist()
+    assert answers["confident"].sum() < 12 < answers["count"].sum()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("build", [channels_first_at_a_quarter, named_logits])
+def test_a_segmenter_may_answer_as_hugging_faces_do(build, arguments):
+    fn_args = arguments("segmentation", 40, model=f"{__name__}.{build.__name__}", learning_rate=0.1)
+    run_fn(fn_args)
+    one = scene(100)
+    with served(fn_args.serving_model_dir, optimized=False) as model:
+        (mask,) = model("serving_default", [encoded(Image.fromarray(one["image"]))])["mask"]
+    assert mask.shape == (32, 48) and np.mean(mask == one["mask"]) > 0.9
 
 
 @pytest.mark.slow

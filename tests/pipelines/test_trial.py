@@ -1,5 +1,6 @@
 import importlib.util
 import os
+from unittest import mock
 
 import keras
 import keras_hub
@@ -15,6 +16,8 @@ from shardsmith.pipelines.training_options import TrainingOptions
 from shardsmith.pipelines.trial import backbone_fingerprint, try_training
 from shardsmith.records.errors import ShardsmithError
 
+from ..pictures import noise
+from .command import shardsmith
 from .tiny_backbones import write_resnet, write_transformer
 
 
@@ -72,7 +75,7 @@ def test_a_model_that_cannot_be_trained_is_refused_with_the_cause(build, task, c
     "options, cause",
     [
         ({"model": "a.b", "backbone": "c"}, "would not be used"),
-        ({"fine_tune_steps": 3}, "name one with backbone="),
+        ({"fine_tune_steps": 3, "backbone": "None"}, "name one with backbone="),
         ({"augment": False, "augment_with": "flip"}, "no effect"),
         ({"augment_with": "flip,blur"}, "'flip', 'turn', 'zoom' or 'color'"),
     ],
@@ -84,7 +87,7 @@ def test_options_that_cannot_take_effect_are_refused(options, cause):
 
 def test_a_given_rate_reaches_the_trainer_even_if_it_is_the_default():
     options = Settings(backbone="b", learning_rate=3e-3, augment_with="Turn, color").for_trainer()
-    assert options["learning_rate"] == 3e-3 and "batch_size" not in options
+    assert options["learning_rate"] == 3e-3 and options["batch_size"] is None
     assert options["augment_with"] == ["turn", "color"]
 
 
@@ -103,18 +106,36 @@ def test_a_backbone_brings_its_normalisation_and_its_files_are_fingerprinted(tmp
         try_training(settings, None, None)
 
 
-def test_a_transformers_tokens_become_a_grid_and_other_sizes_are_refused(tmp_path):
+def test_a_transformers_tokens_become_a_grid_of_any_shape(tmp_path):
     name = write_transformer(tmp_path)
-    (level,) = load_backbone(name, (32, 32), TASKS["segmentation"]).outputs
-    assert level.shape == (None, 4, 4, 8)
+    for size, grid in [((96, 130), (12, 16)), ((32, 32), (12, 12))]:
+        assert load_backbone(name, size, TASKS["segmentation"]).outputs[1].shape[1:3] == grid
+    limited = load_backbone(name, (800, 400), TASKS["segmentation"], is_limited=True)
+    assert limited.outputs[1].shape[1:3] == (35, 17)
     assert try_training(Settings(backbone=name, size=32), "classification", 2) == "imagenet"
     (tmp_path / "preprocessor_config.json").write_text(
         '{"image_mean": [0.5, 0.5, 0.5], "image_std": [1, 1, 1]}'
     )
     assert try_training(Settings(backbone=name, size=32), None, None) == ((0.5,) * 3, (1,) * 3)
-    for size, cause in [(34, "multiples of 8, as in 32x32"), ("32x48", "to be the same")]:
-        with pytest.raises(ShardsmithError, match=cause):
-            try_training(Settings(backbone=name, size=size), None, None)
+
+
+def test_a_square_grid_has_the_features_that_kerashub_computes(tmp_path):
+    name, images = write_transformer(tmp_path, 96), keras.random.normal((1, 96, 96, 3), seed=0)
+    theirs = keras_hub.models.Backbone.from_preset(name)({"images": images})
+    ours = load_backbone(name, (96, 96), TASKS["segmentation"])(images)[1]
+    np.testing.assert_allclose(np.reshape(ours, (1, 144, 8)), theirs[:, 1:], atol=1e-5)
+
+
+def test_a_default_backbone_that_cannot_be_fetched_stops_the_run_before_any_work(tmp_path):
+    for seed, name in enumerate("ab" * 4):
+        (tmp_path / "data" / name).mkdir(parents=True, exist_ok=True)
+        noise(seed=seed).save(tmp_path / f"data/{name}/{seed}.png")
+    offline = {"HF_HOME": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
+    with mock.patch.dict(os.environ, offline):
+        done = shardsmith("run", "--data", "data", cwd=tmp_path)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert "--backbone FOLDER" in done.stderr and "--backbone none" in done.stderr
+    assert not (tmp_path / "out/pipeline").exists()
 
 
 def test_a_vit_that_does_not_name_its_normalisation_is_not_given_imagenets(tmp_path):
@@ -151,7 +172,7 @@ def test_an_unknown_backbone_and_a_missing_extra_are_refused(tmp_path, monkeypat
     monkeypatch.setattr(
         importlib.util, "find_spec", lambda n: None if n == "keras_hub" else find(n)
     )
-    with pytest.raises(ShardsmithError, match=r"\[hub\] extra"):
+    with pytest.raises(ShardsmithError, match=r"\[tfx\] extra"):
         try_training(settings, None, None)
 
 

@@ -19,8 +19,8 @@ def write_resnet(folder):
     return str(folder)
 
 
-def write_transformer(folder):
+def write_transformer(folder, side=32):
     sizes = {"num_layers": 1, "hidden_dim": 8, "num_heads": 1, "intermediate_dim": 8}
-    shapes = {"image_shape": (32, 32, 3), "position_embedding_shape": (32, 32)}
+    shapes = {"image_shape": (side, side, 3), "position_embedding_shape": (side, side)}
     keras_hub.models.DINOV2Backbone(patch_size=8, **sizes, **shapes).save_to_preset(str(folder))
     return str(folder)

@@ -41,6 +41,7 @@ COLUMNS = {
 MODELS = {
     "classification": ("classification", recipe(32, decode="scaled"), write_resnet),
     "transformer": ("classification", recipe(32), write_transformer),
+    "transformer for boxes": ("detection", recipe((32, 48)), write_transformer),
     "columns": ("classification", recipe(16, levels=(900, 40000), background=(0, 9, 255)), None),
     "multilabel": ("multilabel", recipe(32, "crop", region=(0.1, 0, 1, 0.8)), None),
     "segmentation": ("segmentation", recipe((32, 48), "pad", layout="CHW"), None),
@@ -95,7 +96,7 @@ def model(request, tmp_path_factory):
     raw = write_records(folder / "raw", ANNOTATIONS[task] | (COLUMNS if has_columns else {}))
     examples, graph = fit(raw, folder, chosen, function=columns if has_columns else None)
     options = {
-        "backbone": backbone and backbone(folder / "backbone"),
+        "backbone": backbone(folder / "backbone") if backbone else "none",
         "model": f"{__name__}.with_columns" if has_columns else None,
     }
     run_fn(

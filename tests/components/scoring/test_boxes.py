@@ -57,10 +57,11 @@ def pycocotools_scores(images):
         for n, box in enumerate(answer["boxes"][: answer["count"]] * 64):
             said.append((index, box, answer["class_id"][n], {"score": answer["scores"][n]}))
     evaluation = COCOeval(coco_of(images, true), coco_of(images, said), "bbox")
+    evaluation.params.maxDets = [1000]  # every served box counts
     evaluation.evaluate()
     evaluation.accumulate()
-    evaluation.summarize()
-    return evaluation.stats[:2], evaluation.eval["precision"][..., 0, -1]
+    precision = evaluation.eval["precision"][..., 0, -1]
+    return [each[each > -1].mean() for each in (precision, precision[0])], precision
 
 
 def scorer_of(images, match=None):
@@ -106,3 +107,22 @@ def test_confusion_tells_found_confused_missed_and_extra_apart():
     assert scorer.add(truth, answer) == {"found": 1, "missed": 2, "extra": 2, "error": 4 / 6}
     assert scorer.confusion == {(0, 0): 1, (0, 1): 1, (1, NOTHING): 1, (NOTHING, 0): 1}
     assert scorer.result(only=[1]).metrics == {"map": 0.5, "ap50": 0.5}
+
+
+def test_the_chosen_threshold_parts_right_from_wrong_boxes_and_only_confident_ones_count():
+    a, b, c, d = ([0, x, 0.1, x + 0.1] for x in (0, 0.2, 0.4, 0.6))
+    truth = {"boxes": [a, b], "box_labels": [0, 0]}
+    answer = {
+        "boxes": [a, b, c, d],
+        "class_id": [0] * 4,
+        "scores": [0.9, 0.8, 0.6, 0.3],
+        "count": 4,
+    }
+    scorer = BoxScorer()
+    assert scorer.add(truth, answer)["extra"] == 2
+    (threshold,) = scorer.thresholds()
+    assert 0.6 < threshold < 0.8
+    assert scorer.ranking().curve()[-1] == (1, 1)
+    decided = scorer.decided(answer, threshold)
+    assert BoxScorer().add(truth, decided)["error"] == 0
+    assert scorer.columns(decided)["boxes"] == [a, b]

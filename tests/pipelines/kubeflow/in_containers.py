@@ -24,7 +24,7 @@ from .outputs import findings, report_without_times, shards
 
 REPOSITORY = Path(__file__).parents[3]
 IMAGE = "localhost/shardsmith-test:latest"
-OPTIONS = ["--size=32", "--steps=40", "--min=mean_iou=0.01"]
+OPTIONS = ["--size=32", "--steps=40", "--backbone=none", "--min=mean_iou=0.01"]
 
 
 @pytest.fixture(scope="module")

@@ -24,16 +24,17 @@ REPOSITORY = Path(__file__).parents[3]
 
 def logged_points(run):
     (log,) = run.path("Trainer", "model_run").rglob("events.out.*")
-    return sum(v.tag == "epoch_loss" for e in summary_iterator(str(log)) for v in e.summary.value)
+    return sum(v.tag == "loss" for e in summary_iterator(str(log)) for v in e.summary.value)
 
 
 def test_a_run_gives_what_a_local_run_gives(streets, tmp_path, s3_bucket):  # noqa: F811
     gates = {"min": {"mean_iou": 0}, "allow": "no_better_than_guessing"}
-    settings = Settings(data=str(streets), size=32, steps=3, **gates)
+    settings = Settings(data=str(streets), size=32, steps=3, backbone="none", **gates)
     local, serving_dir = run_local(settings, tmp_path / "local"), f"{s3_bucket}/streets"
     publish(local["model"], serving_dir, 1)
     flags = ["--data=gs://unreachable/data", "--size=32", "--pipeline-root=minio://bucket/root"]
     flags += ["--min=mean_iou=0", "--allow=no_better_than_guessing", f"--serving-dir={serving_dir}"]
+    flags += ["--backbone=none"]
     command = [sys.executable, REPOSITORY / "kubeflow_runner.py", *flags, "--image=ours:1"]
     printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert printed.stdout + printed.stderr == "Wrote pipeline.yaml, which runs the image ours:1\n"

@@ -80,7 +80,7 @@ def test_no_options_compile_the_demo_the_same_each_time(compiled, tmp_path):
 
 def test_a_dataset_function_is_never_cached(compiled):
     run = compiled("--dataset=tests.pipelines.kubeflow.user_code.pictures", "--store=none")
-    assert run.parameters == {"steps": 200}
+    assert run.parameters == {"steps": 0}
     assert not run.spec.root.dag.tasks["DatasetExampleGen"].caching_options.enable_cache
 
 

@@ -45,10 +45,10 @@ def test_missing_data_is_explained_without_a_traceback(enter, compile_command, t
         enter("ImageExampleGen", inputs={"parameterValues": values})
 
 
-def test_a_run_of_no_steps_is_refused(enter, compile_command):
+def test_a_run_of_fewer_than_no_steps_is_refused(enter, compile_command):
     compile_command()
-    with pytest.raises(SystemExit, match="`steps` must be a whole number above 0"):
-        enter("Trainer", inputs={"parameterValues": {"steps": 0, "train_args": "{}"}})
+    with pytest.raises(SystemExit, match="`steps` must be a whole number, or 0"):
+        enter("Trainer", inputs={"parameterValues": {"steps": -1, "train_args": "{}"}})
 
 
 def test_a_value_artifact_is_a_file(enter, tmp_path):
