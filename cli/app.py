@@ -30,11 +30,14 @@ _MODULES = {
     "compile": "compiling",
     "evaluate": "evaluating",
     "predict": "predicting",
+    "versions": "versioning",
+    "rollback": "versioning",
+    "clean": "versioning",
 }
 # The others never need it, or check their input first.
 _START_WITH_TENSORFLOW = ("convert", "evaluate", "predict")
 # These start without the others, whose options take longer to load than these take to run.
-_QUICK = ("inspect", "verify")
+_QUICK = ("inspect", "verify", "versions", "rollback", "clean")
 
 
 def build_app(names: Iterable[str] = _MODULES) -> typer.Typer:

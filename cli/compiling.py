@@ -77,10 +77,13 @@ def compile(
         from ..pipelines.kubeflow import compile_pipeline, start_run
         from ..pipelines.pipeline import create_pipeline
         from ..pipelines.preflight import check_task, prepared
+        from ..pipelines.trial import is_absent_folder
 
         if settings.task:
             check_task(settings.task, settings, own_trainer=bool(settings.trainer))
-        settings = prepared(settings, settings.task)
+        is_on_volume = volume and str(settings.backbone).startswith(f"{volume.partition(':')[2]}/")
+        if not (is_on_volume and is_absent_folder(settings.backbone)):
+            settings = prepared(settings, settings.task)
         compile_pipeline(
             create_pipeline(
                 settings, pipeline_root=pipeline_root, serving_dir=serving_dir, run_parameters=True
@@ -95,6 +98,9 @@ def compile(
             volume=volume,
         )
         print(f"Wrote {output}, which runs the image {image}", file=terminal, flush=True)
+        if settings.spans and settings.cache and not settings.span_store:
+            note = "To convert each span only once, give --span-store a bucket or a volume's path."
+            print(note, file=terminal, flush=True)
         if host:
             run_id = start_run(output, host=host)
             print(f"Started {host.rstrip('/')}/#/runs/details/{run_id}", file=terminal)

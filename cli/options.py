@@ -20,7 +20,7 @@ from ..records.sources.options import SourceOptions
 Command = Callable[..., None]
 _SINGULAR = {"beam_args": "--beam-arg"}
 # The model parses these itself.
-_TEXT = {"size", "normalize", "region", "levels", "background", "bands", "augment_with"}
+_TEXT = {"size", "normalize", "region", "levels", "background", "bands", "augment_with", "spans"}
 
 
 def with_options(model: type[BaseModel], but: Collection[str] = ()) -> Callable[[Command], Command]:

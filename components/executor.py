@@ -18,10 +18,10 @@ from ..records.features.schema import to_schema
 from ..records.jobs.cluster import split_beam_args
 from ..records.jobs.runner import Runner, local_beam_args
 from ..records.store import storage
-from ..records.store.manifest import Manifest
+from ..records.store.manifest import SPANS, Manifest
 
 Artifacts = dict[str, list[types.Artifact]]
-_VERSION_KEY = "shardsmith_version"
+_VERSION_KEY, _SOURCE = "shardsmith_version", "source"
 
 
 def release() -> dict[str, str]:
@@ -58,9 +58,38 @@ class BeamExecutor(base_beam_executor.BaseBeamExecutor):
             self._beam_pipeline_args = given
 
 
-def split_names(examples: types.Artifact) -> list[str]:
-    """The splits of an Examples artifact."""
-    return artifact_utils.decode_split_names(examples.split_names)
+class ExamplesWindow:
+    """The Examples artifacts of one input, such as a Resolver finds, to be read as one.
+
+    A span that was converted again counts once, as it was converted last.
+
+    Attributes:
+        uris: Their folders, newest span first.
+        superseded: The folders that do not count.
+        splits: The splits that any of them has.
+        span: The newest one's.
+        spans: Those that they hold, oldest first.
+        source: The path or function that the newest was made from, if it says.
+    """
+
+    def __init__(self, artifacts: Iterable[types.Artifact]) -> None:
+        oldest_first = sorted(artifacts, key=lambda each: (_span(each), each.id or 0))
+        last = {
+            (each.get_string_custom_property(_SOURCE) or each.uri, _span(each)): each
+            for each in oldest_first
+        }
+        kept = list(last.values())[::-1]
+        self.uris, self.span = [each.uri for each in kept], _span(kept[0])
+        self.superseded = tuple(each.uri for each in oldest_first if each.uri not in self.uris)
+        names = (artifact_utils.decode_split_names(each.split_names) for each in kept)
+        self.splits = list(dict.fromkeys(name for each in names for name in each))
+        self.source = kept[0].get_string_custom_property(_SOURCE) or None
+        joined = (span for each in kept for span in each.get_string_custom_property(SPANS).split())
+        self.spans = sorted({*map(_span, kept), *map(int, joined)})
+
+
+def _span(examples: types.Artifact) -> int:
+    return examples.get_int_custom_property("span")
 
 
 def describe_examples(examples: types.Artifact, splits: Iterable[str], span: int) -> None:
@@ -71,9 +100,12 @@ def describe_examples(examples: types.Artifact, splits: Iterable[str], span: int
     examples.set_string_custom_property("payload_format", "FORMAT_TF_EXAMPLE")
 
 
-def publish_records(outputs: Artifacts, manifest: Manifest, span: int = 0) -> None:
-    """Completes an ExampleGen's `examples` and `schema`."""
-    describe_examples(outputs["examples"][0], manifest.splits, span)
+def publish_records(outputs: Artifacts, manifest: Manifest, source: str, span: int = 0) -> None:
+    """Completes an ExampleGen's `examples` and `schema`, which it made from `source`."""
+    (examples,) = outputs["examples"]
+    describe_examples(examples, manifest.splits, span)
+    examples.set_string_custom_property(_SOURCE, source)
+    examples.set_string_custom_property(SPANS, " ".join(manifest.notes.get(SPANS, ())))
     schema = text_format.MessageToString(to_schema(manifest.features))
     storage.write_bytes(storage.join(outputs["schema"][0].uri, "schema.pbtxt"), schema.encode())
 

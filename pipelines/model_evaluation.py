@@ -14,9 +14,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 from ..components.inference.evaluation import Scored, require_task, score_splits
-from ..components.inference.examples import records_at
+from ..components.inference.examples import records_at, trained_on
 from ..components.inference.inputs import as_in_training
-from ..components.inference.lineage import trained_on
 from ..components.inference.model import Model
 from ..components.inference.tables import joined, table_file
 from ..components.judging.leaks import Leaks

@@ -19,20 +19,23 @@ from ..components import (
 )
 from ..components.executor import release
 from ..components.judging.gates import Gates
+from ..records.converting.window import require_spans
 from ..records.errors import ShardsmithError, option
 from ..records.jobs.cluster import cluster_args, split_beam_args
 from ..records.jobs.runner import local_beam_args
 from ..records.sources.class_files.class_lists import parse_class_list
-from ..records.sources.options import SourceOptions
+from ..records.sources.options import WindowOptions
 from ..records.store import storage
 from . import trainer as builtin_trainer
 from .gate_check import GateCheck
 from .preflight import prepared
 from .pusher import Pusher
 from .settings import PIPELINE_NAME, Settings, part
-from .trial import backbone_fingerprint
+from .trial import backbone_fingerprint, is_absent_folder
 
 _OWN_TRAINERS_STEPS = 200
+# These decide where a run works and whether it pushes. Beam's flags may also hold credentials.
+_NOT_OF_A_MODEL = {"data", "cache", "cluster", "beam_args", "span_store", *Gates.model_fields}
 _SHIPS_CODE = ("--sdk_container_image", "--extra_package", "--setup_file", "--requirements_file")
 
 
@@ -53,7 +56,8 @@ def create_pipeline(
     Raises:
         ShardsmithError: for settings that can be seen to fail without the data.
     """
-    if settings.pretrained and "normalize" not in settings.model_fields_set:
+    is_elsewhere = run_parameters and is_absent_folder(settings.backbone)
+    if settings.pretrained and "normalize" not in settings.model_fields_set and not is_elsewhere:
         settings = prepared(settings, settings.task)
     source = _example_gen(settings)
     examples, schema = source.outputs["examples"], source.outputs["schema"]
@@ -69,15 +73,21 @@ def create_pipeline(
     graph = transform.outputs["transform_graph"]
     transformed = transform.outputs.get("transformed_examples")
     trainer = _trainer(settings, transformed or examples, graph)
-    if run_parameters:
-        _add_run_parameters(settings, source, trainer)
     model = trainer.outputs["model"]
     skew = SkewValidator(
         model=model, examples=examples, transform_graph=graph, transformed_examples=transformed
     )
     judge = Judge(
-        model, examples, skew.outputs["blessing"], serving_dir=serving_dir, **part(settings, Gates)
+        model,
+        examples,
+        skew.outputs["blessing"],
+        serving_dir=serving_dir,
+        options=settings.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_OF_A_MODEL),
+        code=_code_of(settings, "model", "trainer", "pixel_fn", "preprocessing_fn"),
+        **part(settings, Gates),
     )
+    if run_parameters:
+        _add_run_parameters(settings, source, [trainer, judge])
     steps = [source, statistics, validator, transform, trainer, skew, judge]
     if settings.min:
         steps.append(GateCheck(schema, settings.min, settings.trainer))
@@ -135,6 +145,12 @@ def beam_args(given: Iterable[str] = ()) -> list[str]:
     return args
 
 
+def infra_request() -> tfx.proto.RequestSpec:
+    """For stock InfraValidator, whose default request sends a record where a file is expected."""
+    signature = tfx.proto.TensorFlowServingRequestSpec(signature_names=["serve_examples"])
+    return tfx.proto.RequestSpec(tensorflow_serving=signature, split_name="eval", num_examples=1)
+
+
 def _example_gen(settings: Settings) -> Any:
     if bool(settings.data) == bool(settings.dataset):
         raise ShardsmithError(
@@ -146,11 +162,12 @@ def _example_gen(settings: Settings) -> Any:
             text = storage.read_bytes(settings.classes).decode("utf-8-sig")
             names = parse_class_list(text, settings.classes).names
         return DatasetExampleGen(settings.dataset, classes=names, ignore_id=settings.ignore_id)
-    return ImageExampleGen(input_base=settings.data, **part(settings, SourceOptions))
+    if settings.spans:
+        require_spans(str(settings.data))
+    return ImageExampleGen(input_base=settings.data, **part(settings, WindowOptions))
 
 
 def _trainer(settings: Settings, examples: Any, graph: Any) -> tfx.components.Trainer:
-    functions = [path for path in (settings.model, settings.trainer) if path]
     return tfx.components.Trainer(
         examples=examples,
         transform_graph=graph,
@@ -158,12 +175,17 @@ def _trainer(settings: Settings, examples: Any, graph: Any) -> tfx.components.Tr
         train_args=tfx.proto.TrainArgs(num_steps=_steps(settings)),
         custom_config={
             "options": settings.for_trainer(),
-            # TFX's cache sees only names, so these stand for what is behind them.
-            "code": [user_code.source_hash(path) for path in functions],
-            "backbone": backbone_fingerprint(settings.pretrained),
+            "keeps_normalization": "normalize" in settings.model_fields_set,
+            "code": _code_of(settings, "model", "trainer"),
             **release(),
         },
     )
+
+
+def _code_of(settings: Settings, *functions: str) -> list[str]:
+    """TFX's cache sees only names, so these stand for what is behind them and the backbone's."""
+    paths = filter(None, (getattr(settings, name) for name in functions))
+    return [*map(user_code.source_hash, paths), backbone_fingerprint(settings.pretrained)]
 
 
 def _steps(settings: Settings) -> int:
@@ -171,9 +193,10 @@ def _steps(settings: Settings) -> int:
     return settings.steps or (_OWN_TRAINERS_STEPS if settings.trainer else 0)
 
 
-def _add_run_parameters(settings: Settings, source: Any, trainer: tfx.components.Trainer) -> None:
+def _add_run_parameters(settings: Settings, source: Any, takes_steps: list[Any]) -> None:
     parameter = tfx.dsl.experimental.RuntimeParameter
     if settings.data:
         source.exec_properties["input_base"] = parameter("data", str, settings.data)
     # Trainer itself takes only a JSON text; our container's entry point puts the number into it.
-    trainer.exec_properties["steps"] = parameter("steps", int, _steps(settings))
+    for step in takes_steps:
+        step.exec_properties["steps"] = parameter("steps", int, _steps(settings))

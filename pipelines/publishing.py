@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import os
-import shutil
 import tempfile
 
+from ..components.serving.provenance import Provenance
 from ..components.serving.versions import GRAPH_FILE, served_as, versions
 from ..records.store import storage
 
 
-def publish(model_dir: str, serving_dir: str, version: int) -> str:
+def publish(
+    model_dir: str, serving_dir: str, version: int, provenance: Provenance | None = None
+) -> str:
     """Copies a SavedModel in as the newest version, numbered `version` or above. Returns where.
 
     A server that watches the folder never sees half a model, and a failure leaves nothing. A model
-    that is the newest version already stays that version.
+    that is the newest version already stays that version. A `provenance` replaces its own.
     """
     if served := served_as(serving_dir, model_dir):
         return served
@@ -22,27 +24,25 @@ def publish(model_dir: str, serving_dir: str, version: int) -> str:
         version = max(version, int(newest.rpartition("/")[2]) + 1)
     target = storage.join(serving_dir, str(version))
     if not storage.is_local(serving_dir):
-        _copy(model_dir, target)
+        _copy(model_dir, target, provenance)
         return target
     parent = storage.absolute(serving_dir)
     os.makedirs(parent, exist_ok=True)
     # A server takes only numbered folders for versions.
     with tempfile.TemporaryDirectory(prefix=".pushing-", dir=parent) as hidden:
-        _copy(model_dir, storage.join(hidden, "model"))
+        _copy(model_dir, storage.join(hidden, "model"), provenance)
         os.rename(storage.join(hidden, "model"), storage.absolute(target))
     return target
 
 
-def _copy(model_dir: str, target: str) -> None:
-    # In a bucket a server loads a version as soon as it sees the graph, so that goes last.
-    names = sorted(storage.list_files(model_dir), key=lambda name: name == GRAPH_FILE)
+def _copy(model_dir: str, target: str, provenance: Provenance | None) -> None:
     try:
-        for name in names:
-            with (
-                storage.open_file(storage.join(model_dir, name)) as original,
-                storage.create(storage.join(target, name)) as copy,
-            ):
-                shutil.copyfileobj(original, copy)
+        for name in set(storage.list_files(model_dir)) - {GRAPH_FILE}:
+            storage.copy(storage.join(model_dir, name), storage.join(target, name))
+        if provenance:
+            provenance.save(target)
+        # In a bucket a server loads a version as soon as it sees the graph, so that goes last.
+        storage.copy(storage.join(model_dir, GRAPH_FILE), storage.join(target, GRAPH_FILE))
     except BaseException:
         storage.remove_tree(target)
         raise

@@ -9,14 +9,14 @@ from ..components.judging.gates import Gates
 from ..records.errors import option
 from ..records.images.choices import Colour, Decode, Fit, Levels, Normalization, Region, Side
 from ..records.images.rendering import GREY
-from ..records.sources.options import SourceOptions
+from ..records.sources.options import WindowOptions
 from .training_options import TrainingOptions
 
 PIPELINE_NAME = "shardsmith"
 # The options that cannot take effect beside each of these.
 _UNUSED_WITH = {
     "trainer": ("backbone", "augment_with", "minutes", "fine_tune_steps"),
-    "dataset": tuple(n for n in SourceOptions.model_fields if n not in ("classes", "ignore_id")),
+    "dataset": tuple(n for n in WindowOptions.model_fields if n not in ("classes", "ignore_id")),
 }
 
 
@@ -35,7 +35,7 @@ def _mean_and_std(normalize: Any) -> Any:
 Size = Annotated[tuple[Side, Side], BeforeValidator(_height_and_width)]
 
 
-class Settings(Gates, TrainingOptions, SourceOptions):
+class Settings(Gates, TrainingOptions, WindowOptions):
     """The options of `shardsmith run` and `shardsmith compile`, one field for each flag.
 
     Raises:
@@ -102,6 +102,10 @@ class Settings(Gates, TrainingOptions, SourceOptions):
         given = self.model_dump(exclude_defaults=True)
         if self.backbone == "none":
             del given["backbone"]
+        if self.span_store and not self.cache:
+            raise ValueError(
+                f"{option('span_store')} has no effect without the cache. Leave it out"
+            )
         for name, unused in _UNUSED_WITH.items():
             for other in unused:
                 if name in given and other in given:

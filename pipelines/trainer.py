@@ -13,10 +13,11 @@ import tensorflow as tf
 from tfx.components.trainer.fn_args_utils import FnArgs
 
 from ..components import export_model
+from ..components.serving.provenance import without_secrets
 from ..components.tasks import TASKS
 from ..components.tasks.task import MOST_BOXES, Pace
 from ..components.training import budget
-from ..components.training.backbones import load_backbone, unfreeze
+from ..components.training.backbones import load_backbone, normalization_of, unfreeze
 from ..components.training.course import Course, Lesson
 from ..components.training.drawing_order import hold_out
 from ..components.training.feature_cache import FeatureCache
@@ -29,7 +30,7 @@ from ..components.transform.preprocessing import Preprocessing
 from ..components.transform.recipe import Recipe, declared_statistics
 from ..records.errors import ShardsmithError, option
 from ..records.jobs.allocator import keep_freed_memory
-from .training_options import DEFAULT_NORMALIZATION, TrainingOptions
+from .training_options import DEFAULT_BACKBONE, DEFAULT_NORMALIZATION, TrainingOptions
 
 _WHOLE_NETWORK = Pace(batch_size=8, learning_rate=3e-3, steps=600, pixels=300_000_000)
 # Its rate is the share of its size by which a step may move a tensor; 1e-3 spoils ResNet-18.
@@ -95,7 +96,7 @@ class Training:
             raise ShardsmithError("The train split is empty, so there is nothing to learn from.")
         self.logits = True
         self.most_boxes = max(MOST_BOXES, 10 * math.ceil(0.15 * self.examples.most_objects))
-        self.log = TrainingLog(backbone=self.options.pretrained, size=self.size)
+        self.log = TrainingLog(backbone=without_secrets(self.options.pretrained), size=self.size)
 
     def train(self) -> keras.Model:
         """The trained model."""
@@ -122,7 +123,8 @@ class Training:
     def _train_on_backbone(self, name: str) -> keras.Model:
         known, options, task = self.preprocessing, self.options, self.task
         backbone = load_backbone(name, self.size, task, is_limited=known.is_size_chosen)
-        backbone = _in_layout(backbone, known, _renormalizing(known, options))
+        keeps = (self.args.custom_config or {}).get("keeps_normalization")
+        backbone = _in_layout(backbone, known, None if keeps else _renormalizing(known, name))
         backbone.trainable = False
         features = [keras.Input(output.shape[1:]) for output in backbone.outputs]
         head = keras.Model(features, task.head(features, self.size, self.class_count))
@@ -196,13 +198,12 @@ def new_network(preprocessing: Preprocessing) -> keras.Model:
     return _in_layout(task.network(shape, len(preprocessing.classes)), preprocessing)
 
 
-def _renormalizing(preprocessing: Preprocessing, options: TrainingOptions) -> Any:
-    """A layer that gives the default backbone its own normalisation, if the recipe measures one."""
-    if options.backbone or preprocessing.recipe.normalize != "dataset":
+def _renormalizing(preprocessing: Preprocessing, backbone: str) -> Any:
+    """A layer that gives a backbone its own normalisation, if the recipe measures one."""
+    if preprocessing.recipe.normalize != "dataset":
         return None
-    own = preprocessing.with_statistics(
-        declared_statistics(Recipe(normalize=DEFAULT_NORMALIZATION))
-    )
+    wanted = DEFAULT_NORMALIZATION if backbone == DEFAULT_BACKBONE else normalization_of(backbone)
+    own = preprocessing.with_statistics(declared_statistics(Recipe(normalize=wanted)))
     shift = np.subtract(preprocessing.offset, own.offset) * own.scale
     return keras.layers.Rescaling(
         np.divide(own.scale, preprocessing.scale).tolist(), shift.tolist()

@@ -43,6 +43,11 @@ def try_training(settings: Settings, task: str | None, classes: int | None) -> N
     return None if is_named else normalization_of(settings.backbone)
 
 
+def is_absent_folder(backbone: str | None) -> bool:
+    """Whether a backbone is a full path that this machine lacks, as one on a cluster's volume."""
+    return bool(backbone and Path(backbone).is_absolute() and not Path(backbone).exists())
+
+
 def backbone_fingerprint(name: str | None) -> str:
     """Changes with the content of a backbone's folder. TFX's cache sees only the folder's name."""
     digest, folder = hashlib.sha256(), Path(name or "")

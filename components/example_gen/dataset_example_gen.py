@@ -147,7 +147,7 @@ class Executor(BeamExecutor):
                 renumber = functools.partial(renumber_masks, unnamed, rules)
                 shards = map_shards(renumber, staged, self.runner, into=transaction).shards
             manifest = transaction.commit(features, shards, structure=parts[0].structure)
-        publish_records(output_dict, manifest)
+        publish_records(output_dict, manifest, exec_properties["dataset_fn"])
 
 
 class DatasetExampleGen(base_beam_component.BaseBeamComponent):

@@ -14,16 +14,18 @@ from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from ...records.converting.conversion import write_records
-from ...records.converting.reuse import Converted, find_input
 from ...records.converting.sharding import Storing
-from ...records.sources.dataset import Source
-from ...records.sources.options import SourceOptions
+from ...records.converting.window import Window, find_window, write_window
+from ...records.sources.options import WindowOptions
+from ...records.store import storage
+from ...records.store.manifest import SPAN_STORE
 from ..executor import Artifacts, BeamExecutor, VersionedSpec, publish_records
 
 
-def _source(properties: dict[str, Any]) -> Source | Converted:
-    options = SourceOptions.model_validate_json(properties["options"])
-    return find_input(properties["input_base"], options)
+def _source(properties: dict[str, Any]) -> Window:
+    return find_window(
+        properties["input_base"], WindowOptions.model_validate_json(properties["options"])
+    )
 
 
 class Spec(VersionedSpec):
@@ -59,11 +61,16 @@ class Executor(BeamExecutor):
     def Do(
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
     ) -> None:
-        source = _source(exec_properties)
-        # Overwriting, because a retried step finds its own earlier output.
-        storing = Storing(overwrite=True)
-        manifest = write_records(source, output_dict["examples"][0].uri, storing, self.runner)
-        publish_records(output_dict, manifest, source.span)
+        window, output = _source(exec_properties), output_dict["examples"][0].uri
+        given = WindowOptions.model_validate_json(exec_properties["options"])
+        if given.spans is None:
+            # Overwriting, because a retried step finds its own earlier output.
+            manifest = write_records(window.newest, output, Storing(overwrite=True), self.runner)
+        else:
+            # An output's folder is STEP/examples/ID.
+            store = given.span_store or storage.join(output.rsplit("/", 2)[0], SPAN_STORE)
+            manifest = write_window(window, output, store, self.runner)
+        publish_records(output_dict, manifest, exec_properties["input_base"], window.newest.span)
 
 
 class ImageExampleGen(base_beam_component.BaseBeamComponent):
@@ -75,7 +82,9 @@ class ImageExampleGen(base_beam_component.BaseBeamComponent):
     Args:
         input_base: the dataset's folder, archive or bucket, or a folder of Shardsmith records. It
             may hold `{SPAN}`.
-        **source_options: the options of `shardsmith convert`, such as `ignore_id=255`.
+        **source_options: the options of `shardsmith convert`, such as `ignore_id=255`. Beside them,
+            `spans` is how many of the latest spans to join, or "all". Each is converted once, and
+            kept in the folder `span_store`, or else beside the step's outputs.
 
     Raises:
         ValueError: for an unknown or impossible option. A dataset that cannot be read raises
@@ -91,7 +100,7 @@ class ImageExampleGen(base_beam_component.BaseBeamComponent):
         input_base: str | os.PathLike[str] | data_types.RuntimeParameter,
         **source_options: Any,
     ) -> None:
-        options = SourceOptions(**source_options)
+        options = WindowOptions(**source_options)
         spec = Spec(
             input_base=os.fspath(input_base) if isinstance(input_base, os.PathLike) else input_base,
             options=options.model_dump_json(exclude_defaults=True),

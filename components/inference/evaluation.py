@@ -15,8 +15,8 @@ from ...records.features import classes_of
 from ...records.images.checking import without_tag
 from ...records.jobs.mapping import map_shards
 from ...records.jobs.runner import Runner
-from ...records.reading.discovery import ShardFile, find_records
-from ...records.reading.handle import open as open_records
+from ...records.reading.discovery import Paths, ShardFile, find_records
+from ...records.reading.source import StoredSplit
 from ...records.store import storage
 from ...records.targets.classes import Classes
 from ..scoring import ClassMatch
@@ -52,7 +52,7 @@ class _Part:
 
 def score_splits(
     model: Model,
-    records: storage.Uri,
+    records: Paths,
     splits: Sequence[str],
     classes: Collection[str] | None = None,
     *,
@@ -70,7 +70,8 @@ def score_splits(
         ShardsmithError: if the model cannot be run or scored, the records lack its target, its
             columns or all of its classes, or it cannot answer one of them.
     """
-    keys, features = require_task(model).target.keys, open_records(records, splits[0]).features
+    keys, listing = require_task(model).target.keys, find_records(records)
+    features = StoredSplit(listing, listing.split_name(splits[0])).features
     if not set(keys) <= features.keys():
         raise ShardsmithError(
             f"The model is for {require_task(model).name}, which needs {list(keys)}, and the data "
@@ -83,7 +84,7 @@ def score_splits(
     if _ignores_as_in_training(model, data):
         data = Classes.of(names, ignore_id=model.ignore_id)
         notes.append(f"Pixels of id {data.fill} are left out, as they were in training.")
-    shards = find_records(records).splits
+    shards = listing.splits
     count = sum(shard.records or WORTH_OPTIMIZING for name in splits for shard in shards[name])
     jobs = {
         name: [(name, shard, (but or {}).get(shard.uri, ())) for shard in shards[name]]

@@ -11,11 +11,12 @@ from google.protobuf.message import DecodeError
 from ...records.errors import ShardsmithError
 from ...records.features.pictures import is_image_file
 from ...records.images.arrays import mask_array
-from ...records.reading.discovery import Listing, ShardFile, find_records
+from ...records.reading.discovery import Listing, ShardFile, find_records, list_shards
 from ...records.reading.source import shard_chunks
 from ...records.store import storage
 from ...records.store.manifest import Manifest
 from ..scoring import NOTHING
+from ..serving.lineage import artifact_behind
 
 # `id` as text, `image` as a file's bytes, and whatever else is known: the truth, or columns.
 Fields = dict[str, Any]
@@ -91,3 +92,11 @@ def in_own_frame(answer: Answer) -> Answer:
     given = np.bincount(np.ravel(answer["mask"]), minlength=ids.max() + 1) > 0
     ids[~given[ids]] = NOTHING
     return answer | {"mask": ids}
+
+
+def trained_on(model_uri: str) -> Iterator[Fields] | None:
+    """The examples of the model's train split, or None if they cannot be found."""
+    folder = artifact_behind(model_uri, "transform_graph", "examples")
+    if folder is None or Manifest.find(folder) is None:
+        return None
+    return chain.from_iterable(map(examples_in, list_shards(folder, "train")))

@@ -6,7 +6,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf import meta_graph_pb2
 
 from ...records.store import storage
-from .lineage import artifact_behind
+from ..serving.lineage import artifact_behind
 
 
 def classes_in_run(model_uri: str) -> tuple[tuple[str, ...], int | None] | None:

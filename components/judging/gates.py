@@ -20,6 +20,7 @@ Kind = Literal[
     "class_without_eval",
     "class_never_found",
     "not_scored",
+    "drift",
 ]
 """The kinds of warning."""
 _ROUNDING = 1e-9

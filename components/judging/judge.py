@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfx import types
@@ -13,9 +15,10 @@ from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from ...records.errors import ShardsmithError
-from ..executor import Artifacts, BeamExecutor, VersionedSpec
+from ..executor import Artifacts, BeamExecutor, ExamplesWindow, VersionedSpec, release
+from ..serving.provenance import Provenance, without_secrets
 from ..serving.skew import read_skew_report
-from ..serving.versions import find_baseline, fingerprint, newest_model, versions
+from ..serving.versions import find_baseline, fingerprint, newest_model, versions, withdrawn
 from .gates import Gates
 from .verdict import Verdict, judge
 
@@ -23,6 +26,7 @@ from .verdict import Verdict, judge
 class Spec(VersionedSpec):
     PARAMETERS = {
         "gates": ExecutionParameter(type=str),
+        "made_by": ExecutionParameter(type=str),
         "serving_dir": ExecutionParameter(type=str, optional=True),
     }
     INPUTS = {
@@ -44,6 +48,24 @@ def _baseline(inputs: Artifacts, properties: dict[str, Any]) -> str | None:
     return next(map(_saved_model, inputs.get("baseline_model") or ()), None)
 
 
+def _withdrawn(properties: dict[str, Any]) -> list[str]:
+    return sorted(withdrawn(folder)) if (folder := properties.get("serving_dir")) else []
+
+
+def _origin(examples: ExamplesWindow, properties: dict[str, Any]) -> Provenance:
+    options, code = json.loads(properties["made_by"])
+    if steps := properties.get("steps"):  # a run parameter of a compiled pipeline
+        options["steps"] = int(steps)
+    gates = Gates.model_validate_json(properties["gates"])
+    return Provenance(
+        release=next(iter(release().values())),
+        data=without_secrets(examples.source),
+        spans=examples.spans,
+        options=options | gates.model_dump(mode="json", exclude_defaults=True),
+        inputs=json.dumps([options, code], sort_keys=True),
+    )
+
+
 class Driver(base_driver.BaseDriver, portable_driver.BaseDriver):
     """Puts the served model into the cache key."""
 
@@ -52,7 +74,9 @@ class Driver(base_driver.BaseDriver, portable_driver.BaseDriver):
         baseline = _baseline(execution_info.input_dict, execution_info.exec_properties)
         output = driver_output_pb2.DriverOutput()
         mark = baseline and (baseline, fingerprint(baseline))
-        output.exec_properties["baseline"].string_value = repr(mark)
+        output.exec_properties["baseline"].string_value = repr(
+            [mark, _withdrawn(execution_info.exec_properties)]
+        )
         return output
 
     def resolve_exec_properties(
@@ -67,17 +91,18 @@ class Executor(BeamExecutor):
     def Do(
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
     ) -> None:
-        if len(input_dict["examples"]) != 1:
-            raise ShardsmithError("Judge takes one Examples artifact at a time.")
+        examples = ExamplesWindow(input_dict["examples"])
         (model,), (blessing,) = input_dict["model"], output_dict["blessing"]
         skews = [read_skew_report(each.uri) for each in input_dict.get("infra_blessing") or ()]
         verdict = Verdict(reasons=[problem for skew in skews for problem in skew["problems"]])
         if not verdict.reasons:  # a model that cannot be served may not even load
             verdict = judge(
                 _saved_model(model),
-                input_dict["examples"][0].uri,
+                examples.uris,
                 Gates.model_validate_json(exec_properties["gates"]),
                 baseline_dir=_baseline(input_dict, exec_properties),
+                origin=_origin(examples, exec_properties),
+                withdrawn=_withdrawn(exec_properties),
                 runner=self.runner,
                 scratch=blessing.uri,
             )
@@ -96,10 +121,13 @@ class Judge(base_beam_component.BaseBeamComponent):
 
     Args:
         model: a SavedModel from `export_model`.
-        examples: the raw examples, with the splits `train` and `eval`.
+        examples: the raw examples, with the splits `train` and `eval`. Several count as one.
         infra_blessing: from SkewValidator. A model that it refuses is not run.
         serving_dir: where models are pushed. Its newest other version is the baseline.
         baseline_model: in place of that, a model such as LatestBlessedModelStrategy resolves.
+        options: JSON values that say how the model was made, for its provenance.
+        code: digests of whatever else it depends on. A rollback holds until these, the options or
+            the examples change.
         **gates: `min`, `max_drop`, `allow` and `strict`, as for `shardsmith run`.
 
     Raises:
@@ -118,6 +146,8 @@ class Judge(base_beam_component.BaseBeamComponent):
         *,
         serving_dir: str | os.PathLike[str] | None = None,
         baseline_model: types.BaseChannel | None = None,
+        options: Mapping[str, Any] | None = None,
+        code: Sequence[str] = (),
         **gates: Any,
     ) -> None:
         if serving_dir and baseline_model:
@@ -130,6 +160,7 @@ class Judge(base_beam_component.BaseBeamComponent):
             infra_blessing=infra_blessing,
             baseline_model=baseline_model,
             serving_dir=os.fspath(serving_dir) if serving_dir else None,
+            made_by=json.dumps([without_secrets(dict(options or {})), list(code)], sort_keys=True),
             gates=checked.model_dump_json(),
             blessing=types.Channel(type=standard_artifacts.ModelBlessing),
         )

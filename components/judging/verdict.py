@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import pydantic
 
 from ...records.auditing.examination import Examination
 from ...records.errors import ShardsmithError, option
 from ...records.jobs.runner import Runner
-from ...records.reading.discovery import find_records
+from ...records.reading.discovery import Listing, Paths, ShardFile, find_records
+from ...records.sources.files.spans import has_spans
 from ...records.store import storage
 from ..inference.evaluation import score_splits, some_of
 from ..inference.model import Model
 from ..inference.tally import Evaluation
+from ..serving.provenance import Provenance
+from ..serving.versions import fingerprint
 from .baseline import Baseline, learnt_classes
+from .drift import Drift, drift_of, observe, profile_of
 from .gates import Gates, Kind
 from .leaks import Leaks
 
@@ -45,6 +50,8 @@ class Verdict(pydantic.BaseModel):
     test_intervals: dict[str, tuple[float, float]] = {}
     class_metrics: dict[str, dict[str, float]] = {}
     scored: dict[str, int] = {}
+    drift: list[Drift] = []
+    provenance: Provenance | None = pydantic.Field(default=None, exclude=True)
     # For the report. With its pictures, it would make verdict.json unreadable.
     evaluation: Evaluation | None = pydantic.Field(default=None, exclude=True)
 
@@ -58,7 +65,9 @@ class Verdict(pydantic.BaseModel):
         return verdict
 
     def save(self, folder: str) -> None:
-        """Writes `verdict.json` in `folder`, and `evaluation.json` if the model has scores."""
+        """Writes `verdict.json` in `folder`, and any evaluation and provenance."""
+        if self.provenance:
+            self.provenance.save(folder)
         if self.evaluation:
             details = self.evaluation.model_dump_json()
             storage.write_bytes(storage.join(folder, _EVALUATION_FILE), details.encode())
@@ -72,10 +81,12 @@ class Verdict(pydantic.BaseModel):
 
 def judge(
     model_dir: str,
-    examples_uri: str,
+    examples_uri: Paths,
     gates: Gates,
     *,
     baseline_dir: str | None = None,
+    origin: Provenance | None = None,
+    withdrawn: Collection[str] = (),
     runner: Runner | None = None,
     scratch: str | None = None,
 ) -> Verdict:
@@ -85,6 +96,8 @@ def judge(
         model_dir: The SavedModel.
         examples_uri: The raw records, with the split that it was trained on and `eval`.
         baseline_dir: The model that it would replace, if there is one.
+        origin: What the caller knows of the provenance. Its `inputs` stand for all but the data.
+        withdrawn: The fingerprints and inputs of the models that rollbacks have withdrawn.
         runner, scratch: Those of `map_shards`, for the passes over the examples.
 
     Raises:
@@ -93,7 +106,8 @@ def judge(
     model, listing, verdict = Model.find(model_dir), find_records(examples_uri), Verdict()
     if "eval" not in listing.splits:
         raise ShardsmithError(f"Judge needs a split 'eval', and has only {list(listing.splits)}.")
-    leaks = Leaks(Examination(listing, runner or Runner(), scratch))
+    examination = Examination(listing, runner or Runner(), scratch)
+    leaks, origin = Leaks(examination), _with_data(origin or Provenance(), listing, examination)
 
     def score(model: Model, split: str, only: list[str] | None) -> Evaluation:
         return score_splits(
@@ -116,7 +130,7 @@ def judge(
         verdict.reasons += gates.missed_floors(verdict.metrics, verdict.class_metrics)
         if baseline_dir:
             try:
-                _compare(verdict, model, Baseline(baseline_dir, model), score, gates)
+                _compare(verdict, model, Baseline(baseline_dir, model), score, gates, origin)
             except ShardsmithError as error:
                 message = f"The served model {baseline_dir} cannot be compared. {error}"
                 verdict.warn("no_baseline", message, stops=True)
@@ -127,12 +141,49 @@ def judge(
             verdict.test_intervals = test.intervals
         except ShardsmithError as error:  # such as a test split without annotations
             verdict.notes.append(f"The test split is not scored. {error}")
+    if served := baseline_dir and Provenance.find(baseline_dir):
+        _look_for_drift(verdict, served, examination)
+    if {fingerprint(model_dir), origin.inputs} & {*withdrawn}:
+        verdict.reasons.append(
+            "A model of this data and these options was rolled back. Change either, or give its "
+            "version to `shardsmith rollback` to serve it again."
+        )
+    scores = verdict.model_dump(include={"metrics", "intervals", "test_metrics"})
+    verdict.provenance = origin.model_copy(update=scores)
     for found in verdict.warnings:
         found.stops = (found.stops or gates.strict) and found.kind not in gates.allow
         if found.stops:
             remedy = option("allow", found.kind)
             verdict.reasons.append(f"{found.message} To push all the same, give {remedy}.")
     return verdict
+
+
+def _with_data(origin: Provenance, listing: Listing, found: Examination) -> Provenance:
+    shards = [_checksum(shard) for shards in listing.splits.values() for shard in shards]
+    inputs = origin.inputs, sorted(shards), found.splits[0].classes.names
+    known = {
+        "inputs": hashlib.sha256(ascii(inputs).encode()).hexdigest(),
+        "shards": shards,
+        "splits": {name: len(positions) for name, positions in found.positions.items()},
+        "profile": profile_of(observe(found, found.positions.get("train", ()))),
+    }
+    return origin.model_copy(update=known)
+
+
+def _checksum(shard: ShardFile) -> str:
+    """Other people's shards list none, so each output of their ExampleGen counts as new data."""
+    return (
+        shard.listed.xxh128 if shard.listed else hashlib.sha256(shard.uri.encode()).hexdigest()
+    )[:16]
+
+
+def _look_for_drift(verdict: Verdict, served: Provenance, found: Examination) -> None:
+    known = set(served.shards)
+    new = [p for shard, each in found.shards() if _checksum(shard) not in known for p in each]
+    verdict.drift = drift_of(served.profile, observe(found, new))
+    if moved := [f"{r.what} went from {r.before} to {r.now}" for r in verdict.drift if r.has_moved]:
+        where = f"From the served model's training data to the {len(new):,} new examples"
+        verdict.warn("drift", f"{where}, {'; '.join(moved)}.")
 
 
 def _take_scores(verdict: Verdict, evaluation: Evaluation, model: Model) -> None:
@@ -155,12 +206,19 @@ def _take_scores(verdict: Verdict, evaluation: Evaluation, model: Model) -> None
 
 
 def _compare(
-    verdict: Verdict, model: Model, baseline: Baseline, score: _Score, gates: Gates
+    verdict: Verdict,
+    model: Model,
+    baseline: Baseline,
+    score: _Score,
+    gates: Gates,
+    origin: Provenance,
 ) -> None:
     """Raises ShardsmithError, saying why, if the two cannot be scored on the same examples."""
     if baseline.lost:
         lost = some_of(baseline.lost)
         message = f"The served model knows {lost}, of which the new one has no training example."
+        if has_spans(origin.data or ""):
+            message += f" To train on earlier spans too, give {option('spans', 'all')} or a number."
         verdict.warn("class_lost", message, stops=True)
     if not (model.task and verdict.metrics):
         raise ShardsmithError("The new model has no scores.")

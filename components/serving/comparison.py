@@ -30,7 +30,11 @@ class SkewComparison:
     """Sends raw examples to a model, and holds its tensors against those that training read."""
 
     def __init__(
-        self, model: ServedModel, examples_uri: str, training_uri: str, graph_uri: str
+        self,
+        model: ServedModel,
+        examples_uri: str | list[str],
+        training_uri: str | list[str],
+        graph_uri: str,
     ) -> None:
         self._model, self._examples_uri = model, examples_uri
         self._training_uri, self._graph_uri = training_uri, graph_uri

@@ -25,6 +25,7 @@ from ..transform.columns import plain_spec
 from ..transform.preprocessing import Preprocessing
 from .description import ModelDescription
 from .model_feed import ModelFeed, made_up
+from .provenance import without_secrets
 from .served_model import FILES
 from .signatures import Signatures
 
@@ -106,7 +107,7 @@ def export_model(
         classes=preprocessing.classes,
         ignore_id=preprocessing.ignored_id,
         untrained=preprocessing.untrained,
-        plan=json.loads(preprocessing.plan),
+        plan=without_secrets(json.loads(preprocessing.plan)),
         recipe=preprocessing.recipe,
         thresholds=chosen,
         only_jpegs_turn=preprocessing.only_jpegs_turn,

@@ -21,8 +21,8 @@ _WORST_LISTED = 10
 
 def measure_skew(
     model_dir: str,
-    examples_uri: str,
-    training_uri: str,
+    examples_uri: str | list[str],
+    training_uri: str | list[str],
     graph_uri: str,
     splits: list[str],
     sample_size: int,

@@ -12,7 +12,7 @@ from tfx.utils import path_utils
 
 from ...records.errors import ShardsmithError
 from ...records.store import storage
-from ..executor import Artifacts, VersionedSpec, split_names
+from ..executor import Artifacts, ExamplesWindow, VersionedSpec
 from .skew import measure_skew, write_skew_report
 
 
@@ -34,16 +34,18 @@ class Executor(base_executor.BaseExecutor):
     def Do(
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
     ) -> None:
-        (examples,), (blessing,) = input_dict["examples"], output_dict["blessing"]
-        (trained_on,) = input_dict.get("transformed_examples") or [examples]
+        examples, (blessing,) = ExamplesWindow(input_dict["examples"]), output_dict["blessing"]
+        trained_on = ExamplesWindow(
+            input_dict.get("transformed_examples") or input_dict["examples"]
+        )
         (model,) = input_dict["model"]
         is_bare = storage.exists(storage.join(model.uri, "saved_model.pb"))  # from an Importer
         report = measure_skew(
             model.uri if is_bare else path_utils.serving_model_path(model.uri),
-            examples.uri,
-            trained_on.uri,
+            examples.uris,
+            trained_on.uris,
             input_dict["transform_graph"][0].uri,
-            split_names(examples),
+            examples.splits,
             int(exec_properties["sample_size"]),  # Kubeflow passes every number as a float
             exec_properties["tolerance"],
         )

@@ -1,6 +1,7 @@
 """Finds SavedModels among the numbered folders that a server watches. It needs no TensorFlow."""
 
 from ...records.store import storage
+from .provenance import Provenance
 
 GRAPH_FILE, _FINGERPRINT = "saved_model.pb", "fingerprint.pb"
 
@@ -32,11 +33,17 @@ def fingerprint(model_dir: str) -> str | None:
     return storage.read_bytes(path).hex() if storage.exists(path) else None
 
 
+def withdrawn(serving_dir: str) -> set[str]:
+    """The fingerprints and `Provenance.inputs` of the models that rollbacks have withdrawn."""
+    found = filter(None, map(Provenance.find, filter(is_whole, versions(serving_dir))))
+    return next((set(each.withdrawn) for each in found if each.restores is not None), set())
+
+
 def find_baseline(serving_dir: str, model_dir: str) -> str | None:
-    """The newest version that is not the model in `model_dir`, which a repeated run has pushed."""
-    own = fingerprint(model_dir)
+    """The newest version that is neither withdrawn, nor the model in `model_dir` itself."""
+    others = {fingerprint(model_dir), *withdrawn(serving_dir)} - {None}
     whole = filter(is_whole, versions(serving_dir))
-    return next((folder for folder in whole if not own or fingerprint(folder) != own), None)
+    return next((folder for folder in whole if fingerprint(folder) not in others), None)
 
 
 def served_as(serving_dir: str, model_dir: str) -> str | None:

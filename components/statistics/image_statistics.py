@@ -7,10 +7,9 @@ from typing import Any
 
 from tfx import types
 from tfx.dsl.components.base import base_beam_component, executor_spec
-from tfx.types import standard_artifacts
+from tfx.types import artifact_utils, standard_artifacts
 from tfx.types.component_spec import ChannelParameter
 
-from ...records.errors import ShardsmithError
 from ...records.jobs.mapping import map_shards
 from ...records.reading.counting import by_name
 from ...records.reading.discovery import ShardFile, find_records
@@ -19,7 +18,7 @@ from ...records.store import storage
 from ...records.store.manifest import CLASS_COUNTS, Manifest
 from ...records.targets.base import Target
 from ...records.targets.registry import target_of
-from ..executor import Artifacts, BeamExecutor, VersionedSpec, read_schema, split_names
+from ..executor import Artifacts, BeamExecutor, ExamplesWindow, VersionedSpec, read_schema
 from .summary import Summary
 
 
@@ -36,11 +35,9 @@ class Executor(BeamExecutor):
     def Do(
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
     ) -> None:
-        if len(input_dict["examples"]) != 1:
-            raise ShardsmithError("ImageStatistics takes one Examples artifact at a time.")
-        (examples,), (statistics,) = input_dict["examples"], output_dict["statistics"]
+        examples, (statistics,) = ExamplesWindow(input_dict["examples"]), output_dict["statistics"]
         schema = read_schema(input_dict["schema"][0]).SerializeToString()
-        listing = find_records(examples.uri)
+        listing = find_records(examples.uris)
         manifest = listing.manifest or Manifest({})
         target = target_of(manifest.features) if manifest.classes else None
         noted = manifest.notes.get(CLASS_COUNTS, {})  # which spares decoding each mask again
@@ -49,7 +46,7 @@ class Executor(BeamExecutor):
                 (shard, None if name in noted or not target else StoredSplit(listing, name, {}))
                 for shard in listing.splits[name]
             ]
-            for name in split_names(examples)
+            for name in examples.splits
         }
         summarize = functools.partial(_summarize, schema, target)
         empty = functools.partial(Summary, schema)
@@ -60,7 +57,8 @@ class Executor(BeamExecutor):
             classes = {target.class_key: by_name(manifest.classes, counts)} if target else {}
             uri = storage.join(statistics.uri, f"Split-{split}", "FeatureStats.pb")
             storage.write_bytes(uri, summary.result(classes).SerializeToString())
-        statistics.split_names, statistics.span = examples.split_names, examples.span
+        statistics.split_names = artifact_utils.encode_split_names(examples.splits)
+        statistics.span = examples.span
 
 
 def _summarize(
@@ -85,7 +83,7 @@ class ImageStatistics(base_beam_component.BaseBeamComponent):
     class ids gets `class_counts`, which counts images, boxes or a mask's pixels by class name.
 
     Args:
-        examples: records of `tf.train.Example`.
+        examples: records of `tf.train.Example`. Several artifacts are described together.
         schema: their schema, in which `image_domain` marks the columns of pictures.
     """
 

@@ -60,7 +60,7 @@ def model_inputs(
 
     Args:
         examples_uri: transformed examples, or raw ones, or a Trainer's `fn_args.train_files` or
-            `eval_files`, which name their split themselves.
+            `eval_files`, which name their split themselves. Several are read as one.
         split: "train" unless given.
         shuffle: True, or the number of records to shuffle among.
         augment: any of "flip", "turn", "zoom" and "color", which masks and boxes follow; True for
@@ -72,7 +72,7 @@ def model_inputs(
     """
     stored = StoredInputs(examples_uri, transform_graph_uri, split)
     how: Any = {"batch_size": batch_size, "shuffle": shuffle, "seed": seed}
-    batches = read(stored.uri, stored.split, raw=not stored.is_transformed, **how)
+    batches = read(stored.uris, stored.split, raw=not stored.is_transformed, **how)
     batches = stored.finished(batches.repeat() if repeat else batches)
     return stored.for_training(batches, augment, seed).prefetch(2)
 
@@ -83,14 +83,15 @@ class StoredInputs:
     def __init__(
         self, examples_uri: Path | Sequence[str], graph_uri: Path, split: str | None = None
     ) -> None:
-        self.uri, self.split = _folder_and_split(examples_uri, split)
+        uris, self.split = _folders_and_split(examples_uri, split)
         self._graph_uri = os.fspath(graph_uri)
         self.preprocessing = Preprocessing.load(self._graph_uri)
-        manifest = Manifest.find(self.uri)
-        made_by = manifest.notes.get("recipe") if manifest else None
-        if made_by:
-            _check_same_recipe(made_by, self.preprocessing, self.uri)
-        self.is_transformed = bool(made_by)
+        self.uris = [uri for uri in uris if uri not in self.preprocessing.superseded] or uris
+        manifests = {uri: Manifest.find(uri) for uri in self.uris}
+        recipes = {u: m.notes["recipe"] for u, m in manifests.items() if m and "recipe" in m.notes}
+        for uri, made_by in recipes.items():
+            _check_same_recipe(made_by, self.preprocessing, uri)
+        self.is_transformed = bool(recipes)
 
     def finished(self, batches: tf.data.Dataset) -> tf.data.Dataset:
         """Parsed batches of transformed examples, or serialized raw ones, with float32 images."""
@@ -144,15 +145,18 @@ def _augmenter(augment: Any, preprocessing: Preprocessing) -> Callable[..., Tens
     return as_written(lambda batch, seed: augmented(batch, seed, names, preprocessing))
 
 
-def _folder_and_split(examples: Path | Sequence[str], split: str | None) -> tuple[str, str]:
-    patterns = [examples] if isinstance(examples, str | os.PathLike) else list(examples)
-    if len(patterns) != 1:
-        raise ShardsmithError(f"model_inputs reads one split at a time, not {patterns}.")
-    uri = os.fspath(patterns[0])
-    named = re.fullmatch(r"(.*)/Split-([^/]+)(?:/\*?)?", uri)
-    if named and split not in (None, named[2]):
-        raise ShardsmithError(f"{uri} is not the split {split!r}; leave out split=.")
-    return (named[1], named[2]) if named else (uri, split or "train")
+def _folders_and_split(examples: Path | Sequence[str], split: str | None) -> tuple[list[str], str]:
+    uris = (
+        [os.fspath(examples)] if isinstance(examples, str | os.PathLike) else [*map(str, examples)]
+    )
+    named = [re.fullmatch(r"(.*)/Split-([^/]+)(?:/\*?)?", uri) for uri in uris]
+    splits = {match[2] for match in named if match}
+    if len(splits) > 1:
+        raise ShardsmithError(f"model_inputs reads one split at a time, not {uris}.")
+    if splits and split not in (None, *splits):
+        raise ShardsmithError(f"{uris[0]} is not the split {split!r}; leave out split=.")
+    folders = [match[1] if match else uri for match, uri in zip(named, uris, strict=True)]
+    return folders, next(iter(splits), split or "train")
 
 
 def _check_same_recipe(made_by: str, preprocessing: Preprocessing, uri: str) -> None:

@@ -34,9 +34,9 @@ class TrainingSet:
     def __init__(self, examples_uri: Path | Sequence[str], graph_uri: str) -> None:
         self._inputs = StoredInputs(examples_uri, graph_uri)
         self.preprocessing = self._inputs.preprocessing
-        listing = find_records(self._inputs.uri)
+        listing = find_records(self._inputs.uris)
         self._split = StoredSplit(listing, listing.split_name(self._inputs.split))
-        self._records = Numbered(listing.root, self._split.shards)
+        self._records = Numbered(self._split.shards)
         key = TARGETS[str(self.preprocessing.task)].class_key
         ids, classes, self.most_objects = [], [], 0
         for *_, record in (row for shard in self._split.shards for row in numbered_records(shard)):

@@ -12,19 +12,20 @@ from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from ...records.errors import ShardsmithError
+from ...records.features.schema import to_schema
 from ...records.images.choices import TRIAL_SIZE
-from ...records.reading import handle
-from ...records.reading.discovery import list_shards
+from ...records.reading.counting import class_counts
+from ...records.reading.discovery import find_records
+from ...records.reading.source import StoredSplit
 from ...records.store import storage
-from ...records.store.manifest import Manifest
 from .. import user_code
 from ..executor import (
     Artifacts,
     BeamExecutor,
+    ExamplesWindow,
     VersionedSpec,
     describe_examples,
     read_schema,
-    split_names,
 )
 from .groups import save_column_groups
 from .pixels import pixel_reader
@@ -57,21 +58,22 @@ class Executor(BeamExecutor):
     def Do(
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
     ) -> None:
-        if len(input_dict["examples"]) != 1:
-            raise ShardsmithError("ImageTransform takes one Examples artifact at a time.")
-        (examples,), graph_uri = input_dict["examples"], output_dict["transform_graph"][0].uri
-        recipe = RECIPE_JSON.validate_json(exec_properties["recipe"])
-        schema, manifest = read_schema(input_dict["schema"][0]), Manifest.find(examples.uri)
-        counts: list[int] = []
+        examples = ExamplesWindow(input_dict["examples"])
+        listing, graph_uri = find_records(examples.uris), output_dict["transform_graph"][0].uri
+        recipe, manifest = RECIPE_JSON.validate_json(exec_properties["recipe"]), listing.manifest
+        schema, counts = read_schema(input_dict["schema"][0]), []
         if manifest:
-            check_source(manifest, recipe, examples.uri)
+            check_source(manifest, recipe, listing.root)
             if "train" in manifest.splits:
-                counts = handle.open(examples.uri, "train", as_numpy=True).class_counts()["train"]
+                counts = class_counts(StoredSplit(listing, "train"), manifest.classes)
+            if len(examples.uris) > 1:  # one span's schema may lack another's classes and gaps
+                schema = to_schema(manifest.features)
         untrained = {"untrained": tuple(i for i, count in enumerate(counts) if not count)}
         declared = Preprocessing.of_schema(recipe, schema, manifest)
-        declared = declared.model_copy(update=untrained | {"class_counts": tuple(counts)})
-        files = {split: list_shards(examples.uri, split) for split in split_names(examples)}
-        sized = with_size(declared, manifest, examples.uri, files)
+        found = {"class_counts": tuple(counts), "superseded": examples.superseded}
+        declared = declared.model_copy(update=untrained | found)
+        files = {split: listing.splits[listing.split_name(split)] for split in examples.splits}
+        sized = with_size(declared, manifest, files)
         scratch = storage.join(graph_uri, ".scratch")
         transformation = Transformation(
             with_rendering(sized, manifest, files, self.runner, scratch),
@@ -96,7 +98,8 @@ class ImageTransform(base_beam_component.BaseBeamComponent):
     """Outputs: `transform_graph`, and unless `store="none"`, `transformed_examples`.
 
     Args:
-        examples: records with an encoded `image`, and the keys of any task's annotation.
+        examples: records with an encoded `image`, and the keys of any task's annotation. Several
+            artifacts, such as a window of spans, give one graph and one set of examples.
         schema: their schema, from their ExampleGen or from SchemaGen.
         recipe: how an image becomes the model's input.
         store: "float32" for a Trainer that reads by the post-transform schema, "uint8" for a

@@ -48,6 +48,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
         only_jpegs_turn: see `Rendering`.
         class_counts: the images, boxes or pixels of each class in the train split, if known.
         size_reason: why the size was chosen; empty if the recipe named it.
+        superseded: the folders among its examples whose span was converted again.
     """
 
     version: int = _VERSION
@@ -63,6 +64,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
     only_jpegs_turn: bool = False
     class_counts: tuple[int, ...] = ()
     size_reason: str = ""
+    superseded: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, transform_graph_uri: str) -> Preprocessing:

@@ -37,8 +37,8 @@ class Sizing(NamedTuple):
     reason: str
 
 
-def choose_size(preprocessing: Preprocessing, root: str, shards: Sequence[ShardFile]) -> Sizing:
-    """The size for the records in `shards`, whose folder is `root`. No image is enlarged.
+def choose_size(preprocessing: Preprocessing, shards: Sequence[ShardFile]) -> Sizing:
+    """The size for the records in `shards`. No image is enlarged.
 
     Raises:
         ShardsmithError: if there is no image, or objects would vanish within the limit.
@@ -46,13 +46,15 @@ def choose_size(preprocessing: Preprocessing, root: str, shards: Sequence[ShardF
     recipe, target = preprocessing.recipe, TARGETS.get(preprocessing.task or "")
     top, left, bottom, right = recipe.region or (0, 0, 1, 1)
     sides, shares = [], defaultdict(list)
-    for size, row in _sample(preprocessing, Numbered(root, shards)):
+    for size, row in _sample(preprocessing, Numbered(shards)):
         sides.append((size[0] * (bottom - top), size[1] * (right - left)))
         for class_id, pixels in target.extents(row, size) if target else ():
             if class_id != preprocessing.fill:
                 shares[class_id].append(pixels / math.sqrt(math.prod(sides[-1])))
     if not sides:
-        raise ShardsmithError(f"{root} has no image to take a size from; give {option('size')}.")
+        raise ShardsmithError(
+            f"The records have no image to take a size from; give {option('size')}."
+        )
     ratios = np.log(np.divide(*np.transpose(sides)))
     ratio = float(np.median(ratios))
     own = float(np.median(np.sqrt(np.prod(sides, 1))))

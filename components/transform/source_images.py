@@ -54,16 +54,15 @@ def check_source(manifest: Manifest, recipe: Recipe, uri: str) -> None:
 def with_size(
     preprocessing: Preprocessing,
     manifest: Manifest | None,
-    root: str,
     files: Mapping[str, Sequence[ShardFile]],
 ) -> Preprocessing:
-    """`preprocessing` with a size and a fit for the records in `root`, unless it has its own."""
+    """`preprocessing` with a size and a fit for the records, unless it has its own."""
     if preprocessing.recipe.size:
         return preprocessing
     if resized := manifest and manifest.notes.get("resized"):
         sizing = Sizing(tuple(resized["size"]), resized["fit"], "that of the resized records")
     else:
-        sizing = choose_size(preprocessing, root, files.get("train") or next(iter(files.values())))
+        sizing = choose_size(preprocessing, files.get("train") or next(iter(files.values())))
     recipe = dataclasses.replace(preprocessing.recipe, size=sizing.size, fit=sizing.fit)
     return preprocessing.model_copy(update={"recipe": recipe, "size_reason": sizing.reason})
 

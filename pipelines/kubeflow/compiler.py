@@ -60,7 +60,8 @@ def compile_pipeline(
         image: the container image of every step, with Shardsmith and your own code installed.
         cpu, memory, gpus: amounts by step name, as Kubernetes writes them; "*" is every other step.
         gpu_type: the name that the cluster has for its GPUs.
-        volume: "CLAIM:/PATH" mounts a PersistentVolumeClaim where data is read and models pushed.
+        volume: "CLAIM:/PATH" mounts a PersistentVolumeClaim where data or a backbone is read, and
+            where models are pushed.
 
     Raises:
         ShardsmithError: for a wrong option, a pipeline that the cluster could not run, or an
@@ -101,7 +102,7 @@ def compile_pipeline(
     for step, amounts in resources.items():
         if container := container_of(spec, step):
             container.setdefault("resources", {}).update(amounts)
-    opening_files = _account_for_files(spec, pipeline)
+    opening_files = _account_for_files(spec, pipeline, mount if volume else None)
     _name_as_kubeflow_does(spec)
 
     if target == "vertex":
@@ -112,14 +113,16 @@ def compile_pipeline(
     ownership.write({output: text.encode()})
 
 
-def _account_for_files(spec: Spec, pipeline: tfx.dsl.Pipeline) -> list[str]:
+def _account_for_files(spec: Spec, pipeline: tfx.dsl.Pipeline, mount: str | None) -> list[str]:
     """Neither cache sees files, so a step that opens some gets their fingerprint, or always runs.
 
     Returns the names of those steps.
     """
     names = []
     for step in pipeline.components:
-        if step.inputs and not _opens_serving_dir(step):
+        is_trainer = isinstance(step, tfx.components.Trainer)
+        opens_volume = is_trainer and mount and f'"{mount}/' in str(step.exec_properties)
+        if step.inputs and not (_opens_serving_dir(step) or opens_volume):
             continue
         names.append(step.id)
         if isinstance(step, ImageExampleGen) and pipeline.enable_cache:

@@ -14,9 +14,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...records.converting.reuse import find_input
+from ...records.converting.window import find_window
 from ...records.errors import ShardsmithError, spelling_flags
-from ...records.sources.options import SourceOptions
+from ...records.sources.options import WindowOptions
 
 
 def main() -> None:
@@ -30,8 +30,8 @@ def main() -> None:
     arguments, started = parser.parse_args(), time.time()
     try:
         with spelling_flags():
-            options = SourceOptions.model_validate_json(arguments.options)
-            source = find_input(arguments.input_base, options)
+            options = WindowOptions.model_validate_json(arguments.options)
+            source = find_window(arguments.input_base, options)
             print(*source.describe(), sep="\n")
         code = _code_fingerprint()
     except (ShardsmithError, OSError) as error:

@@ -21,8 +21,8 @@ from ...components.serving.versions import served_as
 from ...components.transform.preprocessing import Preprocessing
 from ...records.errors import ShardsmithError, option
 from ...records.features.schema import to_schema
-from ...records.store import ownership
-from ...records.store.manifest import Manifest
+from ...records.store import ownership, storage
+from ...records.store.manifest import SPAN_STORE, Manifest
 from ..beam_options import parse_beam_args
 from ..choices import choices_in
 from ..pipeline import create_pipeline, recipe_of
@@ -69,6 +69,8 @@ def run_steps(
         return step
 
     source, *later = runner.nodes
+    if not settings.cache:
+        storage.remove_tree(root / source / SPAN_STORE)
     clear_leftovers(runner.store, root, resumed_step=source)
     manifest = Manifest.load(run(source).outputs["examples"].uri)
     clear_leftovers(runner.store, root)

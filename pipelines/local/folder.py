@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import glob
+import json
 import os
 import re
 import sqlite3
@@ -17,7 +18,7 @@ from ..demo_data import CLASS_LIST, generate_demo_data
 from ..settings import PIPELINE_NAME
 
 ARTIFACTS, METADATA, SERVING, LOG = "pipeline", "metadata.sqlite", "serving_model", "run.log"
-SUMMARY, REPORT = "summary.json", "report.html"
+SUMMARY, REPORT, REPORTS = "summary.json", "report.html", "reports"
 _NO_ROOM = re.compile("No space left on device|Disk quota exceeded|File too large|disk is full")
 # Earlier releases left no receipts. Beside our ML Metadata, a file with this in it is theirs.
 _SIGNS = {SUMMARY: b'"anomalies"', REPORT: b"<title>Shardsmith run", LOG: b""}
@@ -68,6 +69,19 @@ def demo_data_in(folder: Path) -> str:
     return generate_demo_data(data)
 
 
+def is_run(folder: Path) -> bool:
+    """Whether the ready-made pipeline has run in a folder."""
+    return PIPELINE_NAME in (_contexts_in(folder / METADATA) or ())
+
+
+def keep_report(folder: Path) -> None:
+    """Copies the report to `reports/VERSION.html`, if it is the first of a run that pushed."""
+    if (folder / SUMMARY).is_file() and (folder / REPORT).is_file():
+        pushed = json.loads((folder / SUMMARY).read_bytes())["model"]
+        if pushed and not (kept := folder / REPORTS / f"{Path(pushed).name}.html").exists():
+            ownership.write({kept: (folder / REPORT).read_bytes()})
+
+
 def _check(folder: Path, files: list[str]) -> None:
     contexts = _contexts_in(folder / METADATA)
     is_ours = PIPELINE_NAME in (contexts or ())
@@ -75,8 +89,8 @@ def _check(folder: Path, files: list[str]) -> None:
         ownership.adopt(folder / name, sign)
     if not is_ours and contexts != set():  # a run that was killed early leaves an empty store
         files.append(METADATA)
-    if not (folder / SERVING).is_dir():  # a push only adds to a folder, whoever made it
-        files.append(SERVING)
+    # A push only adds to these folders, whoever made them.
+    files += [name for name in (SERVING, REPORTS) if not (folder / name).is_dir()]
     ownership.check([folder / name for name in files], chosen_by="output")
     if (folder / ARTIFACTS).exists():
         ownership.claim_folder(folder / ARTIFACTS, chosen_by="output", is_ours=is_ours)

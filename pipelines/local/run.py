@@ -11,12 +11,12 @@ from typing import Any
 from ...components import require_tfx
 from ...records.errors import option
 from ...records.jobs.runner import Runner
-from ...records.sources.options import SourceOptions
+from ...records.sources.options import SourceOptions, WindowOptions
 from ...records.sources.plan import starting_from
 from ...records.store import storage
 from ...records.store.manifest import Manifest
 from ..settings import Settings, part
-from .folder import demo_data_in, holding_folder
+from .folder import demo_data_in, holding_folder, keep_report
 
 _PLANS = ".shardsmith-plan.json"
 Listener = Callable[[str], None]
@@ -67,12 +67,15 @@ def run_in(folder: Path, settings: Settings, say: Listener, on_start: Listener) 
     steps = run_steps(settings, folder, say, on_start)
     on_start("Writing the report")
     push = steps["Pusher"].outputs["pushed_model"].custom_properties
-    return write_summary(
+    keep_report(folder)  # an earlier release kept none
+    summary = write_summary(
         {name: {key: a.uri for key, a in step.outputs.items()} for name, step in steps.items()},
         push["pushed_destination"].string_value if push["pushed"].int_value else None,
         {name: {"seconds": round(s.seconds, 2), "cached": s.cached} for name, s in steps.items()},
         folder,
     )
+    keep_report(folder)
+    return summary
 
 
 def _checked(settings: Settings, folder: Path, say: Listener) -> Settings:
@@ -88,11 +91,11 @@ def _checked(settings: Settings, folder: Path, say: Listener) -> Settings:
         data = demo_data_in(folder)
         settings = settings.for_demo(data)
     data = storage.absolute(data)
-    options, source = _planned(data, SourceOptions(**part(settings, SourceOptions)), folder)
-    for line in source.describe():
+    options, window = _planned(data, WindowOptions(**part(settings, WindowOptions)), folder)
+    for line in window.describe():
         say(line)
     changes = {name: getattr(options, name) for name in options.model_fields_set} | {"data": data}
-    if isinstance(source, Converted):
+    if isinstance(source := window.newest, Converted):
         names = source.manifest.classes
     else:
         names = source.classes.names if source.classes else ()
@@ -103,14 +106,17 @@ def _checked(settings: Settings, folder: Path, say: Listener) -> Settings:
     return prepared(settings.model_copy(update=changes), source.task, len(names) or None)
 
 
-def _planned(data: str, options: SourceOptions, folder: Path) -> tuple[SourceOptions, Any]:
+def _planned(data: str, given: WindowOptions, folder: Path) -> tuple[SourceOptions, Any]:
     """The data, read as the folder's last run of it was, and the options that read it so."""
-    from ...records.converting.reuse import Converted, find_input
+    from ...records.converting.window import Window, find_window
+
+    def read(options: SourceOptions) -> Window:
+        return find_window(data, WindowOptions(**part(options, SourceOptions), spans=given.spans))
 
     path = str(folder / _PLANS)
     plans = json.loads(storage.read_bytes(path)) if storage.exists(path) else {}
     earlier = {} if Manifest.find(data) else plans.get(data, {})
-    options, source = starting_from(earlier, options, lambda each: find_input(data, each))
-    if not isinstance(source, Converted):
-        storage.write_bytes(path, json.dumps({data: source.plan.keywords()}).encode())
-    return options, source
+    options, window = starting_from(earlier, given.of_source(), read)
+    if window.plan:
+        storage.write_bytes(path, json.dumps({data: window.plan.keywords()}).encode())
+    return options, window

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, count, pairwise
@@ -54,9 +54,9 @@ class ImageSplit:
             raise ShardsmithError(
                 f"{listing.root} holds no images in {name}; its fields are {list(features)}"
             )
-        self.name, self._key = name, (keys + typed)[0]
-        as_file = {self._key: Tensor("string")} if self._key in typed else {}
-        self._rendering = getattr(features[self._key], "rendering", USUAL)
+        self.name, self.image_key = name, (keys + typed)[0]
+        as_file = {self.image_key: Tensor("string")} if self.image_key in typed else {}
+        self._rendering = getattr(features[self.image_key], "rendering", USUAL)
         self.stored = StoredSplit(listing, name, as_file)
         self.targets = [target for target in targets_in(features) if _fits(target, features)]
         names, ignore_id = classes_of(features)
@@ -66,13 +66,13 @@ class ImageSplit:
     def row(self, shard: ShardFile, position: int, record: bytes) -> dict[str, Any]:
         """A record's id, its image as stored, and the keys of its targets."""
         keys = [key for target in self.targets for key in target.keys]
-        return self.stored.arrays(shard, position, record, [*self._ids, self._key, *keys])
+        return self.stored.arrays(shard, position, record, [*self._ids, self.image_key, *keys])
 
     def picture(
         self, row: dict[str, Any], at_least: int = _ENOUGH_PIXELS
     ) -> tuple[PIL.Image.Image, tuple[int, int]]:
         """A row's image, perhaps shrunk, and its full size. Raises ValueError if it is damaged."""
-        value = row[self._key]
+        value = row[self.image_key]
         if not isinstance(value, bytes):
             is_rgb = value.shape[2:] == (3,)
             return PIL.Image.fromarray(value if is_rgb else thumbnail(value)), value.shape[:2]
@@ -81,7 +81,7 @@ class ImageSplit:
 
     def image_bytes(self, row: dict[str, Any]) -> bytes:
         """A row's image as it is stored."""
-        return bytes(row[self._key])
+        return bytes(row[self.image_key])
 
 
 class Place(NamedTuple):
@@ -128,7 +128,7 @@ class Examination:
         self.runner, self.scratch = runner, scratch
         self.splits = [ImageSplit(listing, name) for name in listing.splits]
         jobs = [(split, shard) for split in self.splits for shard in split.stored.shards]
-        self._shards = [(split, ShardIndex(listing.root, shard)) for split, shard in jobs]
+        self._shards = [(split, ShardIndex(shard)) for split, shard in jobs]
         # Under one name, the tallies are added up without a second copy.
         mapped = map_shards(
             _examine, {"all": jobs}, runner, tally=Seen, scratch=scratch, progress="Auditing"
@@ -141,6 +141,11 @@ class Examination:
             split.name: range(self._starts[first], self._starts[end])
             for split, (first, end) in zip(self.splits, bounds, strict=True)
         }
+
+    def shards(self) -> Iterator[tuple[ShardFile, range]]:
+        """Each shard, and the positions of its records."""
+        for (_, index), bounds in zip(self._shards, pairwise(self._starts), strict=True):
+            yield index.shard, range(*bounds)
 
     def member(self, position: int) -> Member:
         """The split and id of the record at `position`."""

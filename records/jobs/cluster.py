@@ -11,7 +11,7 @@ import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..errors import ShardsmithError, option
 from ..store import storage
@@ -19,7 +19,6 @@ from ..store import storage
 if TYPE_CHECKING:
     from distributed import Client
 
-_RUNNER = "--runner=apache_beam.runners.dask.dask_runner.DaskRunner"
 _ADDRESS = "--dask_client_address="
 _CONNECT_SECONDS, _WORKER_SECONDS = 5, 10
 # On a worker, the users' modules as they were when it imported them.
@@ -53,7 +52,7 @@ def split_beam_args(args: Iterable[str]) -> tuple[list[str], list[str]]:
 
 @dataclass
 class Cluster:
-    """`flags` are Beam's for Dask. Without an address among them, Beam starts a local cluster."""
+    """`flags` are Beam's for Dask. Without an address among them, a local cluster starts."""
 
     flags: tuple[str, ...]
     _has_our_release: bool = False
@@ -111,21 +110,17 @@ class Cluster:
 
     def each(self, function: Callable[[int], None], count: int) -> None:
         """Calls `function(0)` to `function(count - 1)` on the workers, each as one Dask task."""
-        import apache_beam as beam
         import cloudpickle
+        import distributed
+        from apache_beam.runners.dask.dask_runner import DaskOptions
 
-        own = [flag for flag in self.flags if not flag.startswith("--runner")]
-        if not any(
-            flag.startswith(("--dask_partition_size", "--dask_npartitions")) for flag in own
-        ):
-            own.append("--dask_partition_size=1")
-        pipeline = beam.Pipeline(argv=[_RUNNER, *own])
-        call = beam.Map(functools.partial(_call, cloudpickle.dumps(function)))
-        _ = pipeline | beam.Create(range(count), reshuffle=False) | call
-        with self._explained():
-            result: Any = pipeline.run()
-            with result.client:  # Beam leaves it open
-                result.wait_until_finish()
+        # Beam's own Dask runner refuses to start in a notebook, so only its flags are used.
+        given = DaskOptions(list(self.flags)).get_all_options(drop_default=True, current_only=True)
+        for name in given.keys() & {"npartitions", "partition_size", "lazy_side_inputs"}:
+            raise ShardsmithError(f"--dask_{name} has no effect, since each shard is one task.")
+        call = functools.partial(_call, cloudpickle.dumps(function))
+        with self._explained(), distributed.Client(**given, set_as_default=False) as client:
+            client.gather(client.map(call, range(count), pure=False))
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:

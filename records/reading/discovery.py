@@ -2,13 +2,16 @@
 
 import glob
 import json
+import os
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..errors import ShardsmithError, option
 from ..store import globbing, storage
 from ..store.framing import sniff
+from ..store.joining import joined_manifest
 from ..store.manifest import MAX_MANIFEST_BYTES, Manifest, Shard
 from ..store.split_names import SHARD_SPLITS
 from ..store.transaction import JOURNAL
@@ -25,6 +28,9 @@ _NOT_DATA = re.compile(
     r"|tfevents|\.incomplete|(\.tmp|\.bak|\.orig|\.partial|~)$"
 )
 
+Paths = storage.Uri | Sequence[storage.Uri]
+"""Where records lie: in one place, or in several folders that are read as one."""
+
 
 @dataclass(frozen=True)
 class ShardFile:
@@ -34,6 +40,12 @@ class ShardFile:
     compression: str | None
     records: int | None = None  # None if nothing lists it
     listed: Shard | None = None  # its entry in our manifest
+
+    @property
+    def offsets_uri(self) -> str | None:
+        """Where the offsets of its records are, if it is one of ours."""
+        listed = self.listed
+        return self.uri.removesuffix(listed.path) + listed.offsets_path if listed else None
 
 
 @dataclass(frozen=True)
@@ -55,8 +67,10 @@ class Listing:
         return split
 
 
-def find_records(path: storage.Uri) -> Listing:
-    """The shards of a folder, a file or a glob, by split."""
+def find_records(path: Paths) -> Listing:
+    """The shards of a folder, a file or a glob, or of several of them, by split."""
+    if not isinstance(path, str | os.PathLike):
+        return _joined([find_records(each) for each in path])
     uri = storage.absolute(path)
     if storage.is_file(uri):
         return _of_files(uri, [uri], named=True)
@@ -78,10 +92,23 @@ def holds_records(path: storage.Uri) -> bool:
     return any(is_shard) and not any(map(_IMAGE_NAME.search, names))
 
 
-def list_shards(path: storage.Uri, split: str | None = None) -> list[ShardFile]:
+def list_shards(path: Paths, split: str | None = None) -> list[ShardFile]:
     """The shards of one split, in order."""
     listing = find_records(path)
     return listing.splits[listing.split_name(split)]
+
+
+def _joined(listings: list[Listing]) -> Listing:
+    if not listings:
+        raise ShardsmithError("the list of folders is empty; give at least one")
+    if len(listings) == 1:
+        return listings[0]
+    splits = defaultdict[str, list[ShardFile]](list)
+    for name, shards in (item for listing in listings for item in listing.splits.items()):
+        splits[name] += shards
+    manifests = {each.root: each.manifest for each in listings if each.manifest}
+    is_ours = all(each.manifest for each in listings)
+    return Listing(listings[0].root, dict(splits), joined_manifest(manifests) if is_ours else None)
 
 
 def _ours(root: str) -> Listing | None:

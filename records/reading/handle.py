@@ -118,7 +118,7 @@ class Records:
     def _shards(self) -> list[tuple[StoredSplit, ShardIndex]]:
         for split in self._splits:
             split.check_sizes()
-        return [(s, ShardIndex(s.listing.root, shard)) for s in self._splits for shard in s.shards]
+        return [(s, ShardIndex(shard)) for s in self._splits for shard in s.shards]
 
     @cached_property
     def _starts(self) -> list[int]:

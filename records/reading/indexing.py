@@ -21,10 +21,10 @@ _MARKS_A_SHARD, _MIN_MARK_BYTES, _BLOCK_BYTES = 64, 1 << 18, 1 << 14
 
 
 class Numbered:
-    """The records of some shards in the folder `root`, by their position among all."""
+    """The records of some shards, by their position among all."""
 
-    def __init__(self, root: str, shards: Sequence[ShardFile]) -> None:
-        self._indexes = [ShardIndex(root, shard) for shard in shards]
+    def __init__(self, shards: Sequence[ShardFile]) -> None:
+        self._indexes = [ShardIndex(shard) for shard in shards]
         self._starts = [0, *accumulate(map(len, self._indexes))]
 
     def __len__(self) -> int:
@@ -38,9 +38,8 @@ class Numbered:
 class ShardIndex:
     """Finds records by the offsets stored beside the shard, or else by scanning it once."""
 
-    def __init__(self, root: str, shard: ShardFile) -> None:
-        self.shard = shard
-        self._file = shard.listed and storage.join(root, shard.listed.offsets_path)
+    def __init__(self, shard: ShardFile) -> None:
+        self.shard, self._file = shard, shard.offsets_uri
         self._marks: dict[int, tuple[int, int, Any]] = {}
 
     def __getstate__(self) -> dict[str, Any]:

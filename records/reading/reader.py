@@ -12,7 +12,7 @@ from ..features.wire import RowError
 from ..store import storage
 from ..store.framing import compression_name
 from ..store.shards import from_chunks, local_records
-from .discovery import ShardFile, find_records, list_shards
+from .discovery import Paths, ShardFile, find_records, list_shards
 from .source import StoredSplit, shard_chunks
 from .survey import check_records
 
@@ -23,7 +23,7 @@ _OVERHEAD_BYTES = 2048  # Counted for each record, which also bounds how many ti
 
 
 def read(
-    path: storage.Uri,
+    path: Paths,
     split: str | None = None,
     *,
     batch_size: int | None = None,
@@ -43,6 +43,7 @@ def read(
 
     Args:
         path: A folder that `write` or `convert` made, or any TFRecord file, glob or folder.
+            A list of folders is read as one.
         split: May be left out if there is only one.
         batch_size: Batches before parsing. Values whose size varies become ragged.
         drop_remainder: Leaves out a last, smaller batch.
@@ -152,7 +153,8 @@ def _opener(
     shards: list[ShardFile], buffer_size: int | None, checked: Mapping[str, Feature], closed: bool
 ) -> Callable[[tf.Tensor], tf.data.Dataset]:
     """A function from a shard's position to its records."""
-    if not checked and shards and all(s.listed and storage.is_local(s.uri) for s in shards):
+    are_alike = len({shard.compression for shard in shards}) == 1
+    if not checked and are_alike and all(s.listed and storage.is_local(s.uri) for s in shards):
         uris = tf.constant([shard.uri for shard in shards])
         return lambda index: local_records(uris[index], shards[0].compression, buffer_size)
 

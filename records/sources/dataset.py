@@ -3,6 +3,7 @@
 import functools
 import hashlib
 from collections import Counter
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
@@ -18,7 +19,7 @@ from .coverage import coverage_remarks
 from .faults import Fault, enforce_policy, may_skip
 from .files.archives import is_archive
 from .files.globs import escaped
-from .files.spans import find_spans
+from .files.spans import find_spans, latest_spans
 from .files.tree import Tree
 from .formats.markup import Findings
 from .options import SourceOptions, TaskName
@@ -88,10 +89,12 @@ class Source:
         """Changes with the plan, and with the name, size or time of any file that it uses."""
         digest = hashlib.sha256()
         blobs = [blob for example in self.examples for blob in example.blobs]
-        plan, skipped = self.plan.model_dump_json(exclude={"ignore"}), self.faults + self.left_out
+        plan = self.plan.model_dump_json(exclude={"ignore", "span"})
+        skipped = self.faults + self.left_out
         # What a user's reader yields may change with its code, while every file stays the same.
         yielded = self.examples if self.plan.reader else []
-        for part in (self.uri, plan, self.classes, skipped, sorted(self.ids_seen), *yielded):
+        known = sorted(self.ids_seen), self.column_types
+        for part in (self.uri, plan, self.classes, skipped, *known, *yielded):
             digest.update(ascii(part).encode())
         for blob in blobs + self.annotation_files:
             digest.update(ascii((blob.path, blob.size, blob.version)).encode())
@@ -100,7 +103,11 @@ class Source:
 
 def discover(uri: str, options: SourceOptions) -> Source:
     """As `planned`, but stops at bad files that the options do not let it skip."""
-    source = planned(uri, options)
+    return checked(planned(uri, options))
+
+
+def checked(source: Source) -> Source:
+    """`source`, unless it has bad files that its plan does not let it skip."""
     found = len(source.examples) + len(source.faults)
     if not may_skip(source.faults, found, source.plan):
         from .damage import find_damage  # loads TensorFlow, which a sound listing never needs
@@ -110,18 +117,42 @@ def discover(uri: str, options: SourceOptions) -> Source:
     return source
 
 
-@collector.paused()
 def planned(uri: str, options: SourceOptions) -> Source:
     """Completes the options to a plan, and lists the dataset's examples by it.
 
     Raises:
         ShardsmithError: if no one plan fits, or the annotations as a whole cannot be read.
     """
+    return planned_spans(uri, options, 1, looks_ahead=True)[0]
+
+
+@collector.paused()
+def planned_spans(
+    uri: str, options: SourceOptions, count: int | None, *, looks_ahead: bool = False
+) -> list[Source]:
+    """As `planned`, for the latest `count` spans or for all, newest first.
+
+    Unless it `looks_ahead`, a span lacks the classes that later ones add, and so never changes.
+    """
     spans = find_spans(storage.absolute(uri))
-    span = max(spans) if options.span is None else options.span
-    if span not in spans:
-        raise ShardsmithError(f"{uri} has no span {span}; its spans are {sorted(spans)}.")
-    proposals = _read_spans(spans, span, options)
+    wanted = latest_spans(uri, spans, options.span, count)
+    proposals = _read_spans(spans, wanted, options)
+    lists = functools.cache(lambda: _class_lists(proposals, wanted))
+
+    def shared(span: int) -> Classes:
+        known = [classes for number, classes in lists().items() if looks_ahead or number <= span]
+        return functools.reduce(Classes.extended, known)
+
+    return [_source(spans[span], span, proposals, shared, options) for span in wanted]
+
+
+def _source(
+    uri: str,
+    span: int,
+    proposals: dict[int, Proposal],
+    shared: Callable[[int], Classes],
+    options: SourceOptions,
+) -> Source:
     own = _with_group(proposals[span])
     plan, tree, findings = own.plan, own.tree, own.findings
     unnamed = coverage_remarks(tree, findings.examples)
@@ -136,7 +167,10 @@ def planned(uri: str, options: SourceOptions) -> Source:
 
     classes = declared_classes(tree, plan, findings) if plan.task else None
     if plan.task and not has_mask_files:
-        classes = _numbered(proposals, span, class_map)
+        declared, names = classes, shared(span)
+        classes = number_labels(findings.examples, names, class_map, plan.task)
+        if declared is None:
+            refuse_two_spellings(classes.names)
     spans_of_masks = [own] if classes and classes.by_id else proposals.values()
     sound = [[e for e in each.findings.examples if not e.fault] for each in spans_of_masks]
     guess = suggest_mask_values(sound, classes, class_map, Plan.of(plan, classes=options.classes))
@@ -153,7 +187,7 @@ def planned(uri: str, options: SourceOptions) -> Source:
     cut_eval(good, set(classes.names if classes else ()), own.plan)
     images = {image.path for image in tree.images}
     return Source(
-        uri=spans[span],
+        uri=uri,
         span=span,
         plan=own.plan,
         reasons=own.reasons,
@@ -185,8 +219,10 @@ def _read(uri: str, options: SourceOptions) -> Proposal:
     return proposal
 
 
-def _read_spans(spans: dict[int, str], span: int, options: SourceOptions) -> dict[int, Proposal]:
-    """The wanted span and those whose classes it must agree with, oldest first.
+def _read_spans(
+    spans: dict[int, str], wanted: list[int], options: SourceOptions
+) -> dict[int, Proposal]:
+    """The wanted spans and those whose classes they must agree with, oldest first.
 
     Each starts from the plan of the oldest. One that cannot be read has no records to agree with.
     A class list outside the source holds for every span, and spares reading the others.
@@ -194,15 +230,22 @@ def _read_spans(spans: dict[int, str], span: int, options: SourceOptions) -> dic
     found: dict[int, Proposal] = {}
     has_own_list = options.classes and storage.is_file(options.classes)
     earlier: dict[str, object] = {}
-    # The wanted span comes twice, since with one class it looks like a wrapped folder of images.
-    for number in [span] if has_own_list else [*sorted(spans), span]:
+    # A wanted span comes twice, since with one class it looks like a wrapped folder of images.
+    for number in [*sorted(wanted if has_own_list else spans), *wanted]:
         if number in found and (found[number].plan.task or not earlier):
             continue
-        with nullcontext() if number == span else suppress(ShardsmithError):
+        with nullcontext() if number in wanted else suppress(ShardsmithError):
             read = functools.partial(_read, spans[number])
             found[number] = starting_from(earlier, options, read)[1]
             earlier = earlier or (found[number].plan.keywords() if found[number].plan.task else {})
-    return {n: each for n, each in found.items() if each.plan.task == found[span].plan.task}
+    task = found[wanted[0]].plan.task
+    for number in (number for number in wanted if found[number].plan.task != task):
+        raise ShardsmithError(
+            f"{spans[number]} is for {found[number].plan.task or 'no task'}, and "
+            f"{spans[wanted[0]]} for {task or 'none'}. Give {option('task')}, or fewer "
+            f"{option('spans')}."
+        )
+    return {n: found[n] for n in sorted(found) if found[n].plan.task == task}
 
 
 def _drop_blank_test(findings: Findings) -> list[Fault]:
@@ -224,15 +267,11 @@ def _with_group(proposal: Proposal) -> Proposal:
     return proposal.with_keys({"group": found[1]}, group=found[0]) if found else proposal
 
 
-def _numbered(proposals: dict[int, Proposal], span: int, class_map: ClassMap) -> Classes:
-    """Turns the span's labels into ids of a list that all spans share, and returns that list."""
-    lists, declared = [], {}
+def _class_lists(proposals: dict[int, Proposal], wanted: list[int]) -> dict[int, Classes]:
+    """Turns the labels of all spans into names, and returns each span's own list."""
+    lists = {}
     for number, each in proposals.items():
-        with nullcontext() if number == span else suppress(ShardsmithError):
-            declared[number] = declared_classes(each.tree, each.plan, each.findings)
-            lists.append(name_labels(each.findings, declared[number]))
-    shared, own = functools.reduce(Classes.extended, lists), proposals[span]
-    classes = number_labels(own.findings.examples, shared, class_map, own.plan.task)
-    if declared[span] is None:
-        refuse_two_spellings(classes.names)
-    return classes
+        with nullcontext() if number in wanted else suppress(ShardsmithError):
+            declared = declared_classes(each.tree, each.plan, each.findings)
+            lists[number] = name_labels(each.findings, declared)
+    return lists

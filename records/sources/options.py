@@ -2,11 +2,19 @@
 
 import os
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
-from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, field_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    field_validator,
+    model_validator,
+)
 
+from ..errors import option
 from ..images.choices import Bands
 from ..targets.classes import Reading
 from .catalogue import LAYOUTS
@@ -137,3 +145,31 @@ class SourceOptions(pydantic.BaseModel):
         except (re.error, RecursionError, OverflowError) as error:
             raise ValueError(f"it is not a regular expression: {error}") from error
         raise ValueError("it needs brackets around the class, as in ^([a-z]+)")
+
+
+class WindowOptions(SourceOptions):
+    """Those of a source, and how many of its spans a pipeline takes."""
+
+    spans: int | Literal["all"] | None = None
+    """Train and judge on the latest N spans together, or on all."""
+    span_store: str | None = Field(default=None, min_length=1)
+    """A folder or bucket that keeps each converted span; needed on a cluster."""
+
+    @field_validator("spans", mode="before")
+    @classmethod
+    def _a_count_or_all(cls, given: Any) -> Any:
+        text = str(given).strip().lower()
+        if given is not None and not re.fullmatch("all|0*[1-9][0-9]*", text):
+            raise ValueError("it is a whole number above 0, or all")
+        return given and text
+
+    @model_validator(mode="after")
+    def _a_store_has_spans(self) -> Self:
+        if self.span_store and not self.spans:
+            raise ValueError(f"{option('span_store')} has no effect without {option('spans')}")
+        return self
+
+    def of_source(self) -> SourceOptions:
+        """The options by which each span is read."""
+        names = self.model_fields_set & SourceOptions.model_fields.keys()
+        return SourceOptions(**{name: getattr(self, name) for name in names})

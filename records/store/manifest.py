@@ -14,6 +14,8 @@ MANIFEST = "manifest.json"
 FORMAT, VERSION = "shardsmith", 2
 CLASS_COUNTS = "class_counts"  # the note that gives, for each split, a count for each class id
 LEVELS = "levels"  # the note that says that 16-bit images were looked for, and what they use
+SPANS = "spans"  # the note of a window: for each span, its folder's name in the store
+SPAN_STORE = ".spans"  # that store, in the folder of a step's outputs
 SKIPPED = "skipped.jsonl"  # the side file that gives each file left out, and the reason
 MAX_MANIFEST_BYTES = 64 << 20
 

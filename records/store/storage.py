@@ -223,6 +223,21 @@ def move(source: Uri, target: Uri) -> None:
             fs.rm_file(old)
 
 
+def copy(source: Uri, target: Uri) -> None:
+    """Copies a file, between any two file systems."""
+    with open_file(source) as original, create(target) as new:
+        shutil.copyfileobj(original, new)
+
+
+def link(source: Uri, target: Uri) -> None:
+    """As `copy`, but on one disk the two share their bytes. Neither may be changed in place."""
+    if is_local(source) and is_local(target):
+        _make_parent(target)
+        with suppress(OSError):  # another disk, or one without hard links
+            return os.link(absolute(source), absolute(target))
+    copy(source, target)
+
+
 def remove(uri: Uri) -> None:
     """Removes a file, if it is there."""
     with suppress(FileNotFoundError):

@@ -1,4 +1,3 @@
-import itertools
 import json
 import shutil
 from pathlib import Path
@@ -12,6 +11,7 @@ from shardsmith.components.serving.served_model import served
 from shardsmith.records.images.decoding import decode_mask
 
 from ..pictures import encoded, noise
+from ..weeks import write_week
 from .command import invoke, rerun_steps, run, shardsmith
 
 OWN = "tests.pipelines.own_code"
@@ -107,19 +107,10 @@ def test_a_worse_model_is_not_pushed_and_a_new_recipe_keeps_the_examples(tmp_pat
 
 @pytest.mark.slow
 def test_a_span_without_a_class_or_another_task_does_not_replace_the_model(tmp_path):
-    def write_span(number, colours):
-        for colour, n in itertools.product(colours, range(20)):
-            (folder := tmp_path / f"data/span-{number}/{colour}").mkdir(parents=True, exist_ok=True)
-            picture = Image.blend(
-                noise(seed=number * 20 + n), Image.new("RGB", (13, 9), colour), 0.7
-            )
-            picture.save(folder / f"{n}.png")
-
     output, small = tmp_path / "out", ["--size", 16, "--steps", 60]
-    options = ["--data", tmp_path / "data/span-{SPAN}", *small]
-    write_span(1, ["red", "green", "blue"])
+    options = ["--data", write_week(tmp_path, 1, ["red", "green", "blue"]), *small]
     served = Path(run(output, *options)["model"])
-    write_span(2, ["red", "green"])
+    write_week(tmp_path, 2, ["red", "green"])
     fewer = run(output, *options, exit_code=3)
     assert "knows 'blue'" in fewer["terminal"] and "--allow class_lost" in fewer["terminal"]
     assert "--allow no_baseline" in run(output, *small, exit_code=3)["reason"]

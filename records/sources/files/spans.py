@@ -3,6 +3,7 @@
 import datetime
 import glob
 import re
+from collections.abc import Collection
 
 from ...errors import ShardsmithError
 from ...store import globbing
@@ -33,6 +34,20 @@ def find_spans(uri: str) -> dict[int, str]:
             f"Nothing matches {uri}. Check the path and the width of its numbers."
         )
     return {span: path for span, _, path in sorted(found)}
+
+
+def latest_spans(
+    uri: str, spans: Collection[int], last: int | None, count: int | None
+) -> list[int]:
+    """`count` of the `spans` at `uri`, or all, from `last` or the latest one backwards."""
+    if last is not None and last not in spans:
+        raise ShardsmithError(f"{uri} has no span {last}; its spans are {sorted(spans)}.")
+    return sorted((span for span in spans if last is None or span <= last), reverse=True)[:count]
+
+
+def has_spans(uri: str) -> bool:
+    """Whether a path stands for several spans."""
+    return bool(_SPEC.search(uri))
 
 
 def _check(uri: str, specs: list[tuple[str, str]]) -> None:

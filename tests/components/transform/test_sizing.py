@@ -27,7 +27,7 @@ def chosen(folder, sizes, annotate=lambda size: {"label": 0}, **recipe):
     records.write(rows, folder, features={key: FEATURES[key] for key in rows[0]}, progress=False)
     manifest = Manifest.load(str(folder))
     declared = Preprocessing.of_schema(Recipe(**recipe), to_schema(manifest.features), manifest)
-    return choose_size(declared, str(folder), list_shards(str(folder), "train"))
+    return choose_size(declared, list_shards(str(folder), "train"))
 
 
 def box(pixels):

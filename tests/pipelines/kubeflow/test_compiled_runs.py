@@ -15,6 +15,7 @@ from shardsmith.pipelines.publishing import publish
 from shardsmith.records.store import storage
 
 from ...buckets import s3_bucket  # noqa: F401
+from ...weeks import write_week
 from .launcher import Kubeflow, StepFailed
 from .outputs import findings, report_without_times, shards
 
@@ -77,6 +78,19 @@ def test_a_gate_that_the_task_lacks_stops_the_run_before_training(
     run.run_step("ImageExampleGen")
     with pytest.raises(StepFailed, match=r"Error: --min f1=0\.5 cannot be applied: segmentation"):
         run.run_step("GateCheck")
+
+
+def test_a_window_keeps_its_spans_for_the_next_run(tmp_path, compile_command):
+    write_week(tmp_path, 1, ["red", "green"], 5)
+    data, store = write_week(tmp_path, 2, ["blue", "red"], 5), tmp_path / "store"
+    assert "--span-store" in compile_command("--data", data, "--spans=all")[1]
+    assert compile_command("--data", data, "--spans=all", "--span-store", store)[0] == 0
+    run = Kubeflow(tmp_path / "pipeline.yaml", tmp_path)
+    run.run_step("ImageExampleGen-Fingerprint")
+    run.run_step("ImageExampleGen")
+    assert sum(records.open(run.path("ImageExampleGen", "examples")).splits.values()) == 20
+    assert run.metadata("ImageExampleGen", "examples")["spans"] == "2 1"
+    assert sorted(path.name[0] for path in store.iterdir()) == ["1", "2"]
 
 
 def test_a_dataset_function_with_a_root_on_gcs(tmp_path, compile_command, monkeypatch):

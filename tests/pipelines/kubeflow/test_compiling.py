@@ -127,6 +127,15 @@ def test_volume(compiled, tmp_path):
     assert executors["ImageExampleGen_executor"] == {"pvcMount": [mount]}
 
 
+def test_a_backbone_on_the_volume_is_mounted_in_the_trainer(compiled, compile_command, tmp_path):
+    run = compiled("--data=/data/streets", "--volume=datasets:/data", "--backbone=/data/resnet")
+    assert not run.spec.root.dag.tasks["Trainer"].caching_options.enable_cache
+    _, platform = yaml.safe_load_all((tmp_path / "pipeline.yaml").read_text())
+    assert "Trainer_executor" in platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
+    code, printed = compile_command("--volume=datasets:/data", "--backbone=/elsewhere/resnet")
+    assert code == 1 and "Cannot use --backbone" in printed
+
+
 def test_the_judge_always_looks_for_the_baseline(compiled, tmp_path):
     run = compiled("--data=/data/streets", "--volume=datasets:/data", "--serving-dir=/data/models")
     assert not run.spec.root.dag.tasks["Judge"].caching_options.enable_cache
@@ -195,6 +204,7 @@ def test_a_remote_runner_is_passed_on_for_vertex(compiled):
         (["--task=detection", "--min=accuracy=0.9"], "detection is scored by map, ap50"),
         (["--min=auc=0.9"], "the metrics are accuracy"),
         (["--model=absent.build"], "Cannot import"),
+        (["--data=/data/streets", "--spans=2"], "--spans needs a path with {SPAN}"),
         (["--steps=0"], "--steps cannot be 0"),
     ],
 )

@@ -1,6 +1,8 @@
 """Conversion on a real Dask scheduler, with workers in processes of their own."""
 
 import distributed
+import nbclient
+import nbformat
 import pytest
 
 from shardsmith import records
@@ -118,3 +120,12 @@ def test_a_worker_that_may_only_read_is_not_taken_for_a_lost_scheduler(dask, sea
     dask.add_worker("reader", **seaweedfs.environment("reader"))
     with pytest.raises(ShardsmithError, match=f"^On a worker: Cannot use {s3_bucket}/.* Denied"):
         map_shards(list, {"all": ["job"]}, Runner(cluster=dask.address), scratch=s3_bucket)
+
+
+@pytest.mark.slow
+def test_a_notebook_can_use_a_cluster(dask, root, tmp_path):
+    dask.add_worker("only")
+    given = f"{str(make(root, ['a/1.jpg', 'b/2.jpg']))!r}, 'out', cluster={dask.address!r}"
+    cell = nbformat.v4.new_code_cell(f"from shardsmith import records; records.convert({given})")
+    nbclient.execute(nbformat.v4.new_notebook(cells=[cell]), cwd=tmp_path, timeout=300)
+    assert sum(records.verify(tmp_path / "out").values()) == 2

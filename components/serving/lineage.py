@@ -1,15 +1,11 @@
 """What a model was made from, as long as it lies in the folder of the run that pushed it."""
 
-import itertools
 import sqlite3
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from ...records.reading.discovery import list_shards
 from ...records.store import storage
-from ...records.store.manifest import Manifest
-from .examples import Fields, examples_in
+from .provenance import Provenance
 
 # ML Metadata itself is not in the base install. An event of type 3 is a step's input, and one of
 # type 4 its output.
@@ -31,11 +27,13 @@ def artifact_behind(model_uri: str, *outputs: str) -> Path | None:
         return None
     model = Path(model_uri).resolve()
     run = model.parent.parent
+    copied = Provenance.find(model_uri)
+    version = str((copied and copied.restores) or model.name)
     if not storage.is_file(database := run / "metadata.sqlite"):
         return None
     with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as store:
         try:
-            found = {number: Path() for (number,) in store.execute(_PUSHES, [model.name])}
+            found = {number: Path() for (number,) in store.execute(_PUSHES, [version])}
             for output in ("model", *outputs):
                 rows = (row for number in found for row in store.execute(_MADE_FROM, [number]))
                 found = {n: Path(uri) for n, uri in rows if Path(uri).parent.name == output}
@@ -43,11 +41,3 @@ def artifact_behind(model_uri: str, *outputs: str) -> Path | None:
             raise OSError(f"Cannot read {database} ({error}). Copy the model out.") from error
     # The run's folder may have been moved since.
     return next(filter(storage.exists, (run.joinpath(*f.parts[-4:]) for f in found.values())), None)
-
-
-def trained_on(model_uri: str) -> Iterator[Fields] | None:
-    """The examples of the model's train split, or None if they cannot be found."""
-    folder = artifact_behind(model_uri, "transform_graph", "examples")
-    if folder is None or Manifest.find(folder) is None:
-        return None
-    return itertools.chain.from_iterable(map(examples_in, list_shards(folder, "train")))
