@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ..records.sources.files.spans import span_name
 from .inspection import print_table
 
 Run = Annotated[
@@ -55,6 +56,8 @@ def _cells(row: dict[str, Any]) -> list[str]:
         str(row["version"]),
         ", ".join(state),
         ", ".join(f"{name} {value:.3f}" for name, value in row["metrics"].items()),
-        f"span{'s' * (len(spans) > 1)} {' to '.join(map(str, spans))}" if spans else "",
+        f"span{'s' * (len(spans) > 1)} {' to '.join(span_name(row['data'], n) for n in spans)}"
+        if spans
+        else "",
         row["data"] or "",
     ]

@@ -104,13 +104,15 @@ def _marks(folder: str) -> set[str]:
 
 
 def _provenance(serving_dir: str, folder: str) -> Provenance:
-    """Of an earlier release's version, only the run's last summary may know the scores."""
+    """Of an earlier release's version, only a summary of its run may know the scores."""
     if known := Provenance.find(folder):
         return known
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-        summary = json.loads(storage.read_bytes(storage.join(_parent(serving_dir), SUMMARY)))
-        if str(summary["model"]).rpartition("/")[2] == folder.rpartition("/")[2]:
-            return Provenance(metrics=summary["metrics"], splits=summary["splits"])
+    number = folder.rpartition("/")[2]
+    for name in (f"{REPORTS}/{number}.json", SUMMARY):
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            summary = json.loads(storage.read_bytes(storage.join(_parent(serving_dir), name)))
+            if str(summary["model"]).rpartition("/")[2] == number:
+                return Provenance(metrics=summary["metrics"], splits=summary["splits"])
     return Provenance()
 
 

@@ -15,6 +15,11 @@ def learnt_classes(model: Model) -> list[str]:
     return [name for class_id, name in enumerate(model.classes) if class_id not in others]
 
 
+def _mask_values(model: Model) -> str | None:
+    described = ModelDescription.find(model.uri)
+    return described.plan.get("mask_values") if described else None
+
+
 class Baseline:
     """The served model in `folder`, beside the `candidate` for its place.
 
@@ -40,6 +45,11 @@ class Baseline:
         if served.ignore_id not in (None, candidate.ignore_id):
             raise ShardsmithError(
                 f"It leaves out the id {served.ignore_id}, and the new model {candidate.ignore_id}."
+            )
+        was, now = (_mask_values(each) for each in (served, candidate))
+        if was and now and was != now and len(served.classes) != len(candidate.classes):
+            raise ShardsmithError(
+                f"It read masks as {was}, and the new model as {now}, so their ids may differ."
             )
         self.by_name = bool(served.classes and candidate.classes)
         names = (learnt_classes(served), learnt_classes(candidate)) if self.by_name else ()

@@ -16,7 +16,6 @@ import numpy as np
 import pydantic
 
 from ...records.auditing.examination import Examination
-from ...records.features import Tensor
 from ...records.sources.suggest.groups import names_a_group
 from ..serving.provenance import Spread
 
@@ -52,19 +51,11 @@ def observe(found: Examination, positions: Sequence[int]) -> Observed:
         place, seen = found.place(position), found.prints[position]
         for name, value in zip(_OF_IMAGES, [*seen["size"], seen["grey"].mean()], strict=True):
             observed[name].append(float(value))
-        split, targets = place.split, place.split.targets[:1]
-        columns = [
-            name
-            for name, feature in split.stored.features.items()
-            if type(feature) is Tensor and feature.shape == ()
-            if name not in ("id", split.image_key, *_OF_IMAGES) and not names_a_group(name, None)
-        ]
-        keys = [*columns, *(target.class_key for target in targets)]
-        record = place.records[place.position]
-        row = split.stored.arrays(place.records.shard, place.position, record, keys)
-        for name in columns:
-            observed[f"the column {name!r}"].append(_cell(row[name]))
-        for target in targets:
+        split, row = place.split, place.row()
+        for name in split.columns:
+            if name not in _OF_IMAGES and not names_a_group(name, None):
+                observed[f"the column {name!r}"].append(_cell(row[name]))
+        for target in split.targets[:1]:
             names, counts = split.classes.by_id, target.counts(row)
             del counts[split.classes.fill if "mask" in target.keys else -1]
             shares = {names.get(i, str(i)): count / counts.total() for i, count in counts.items()}

@@ -11,7 +11,7 @@ import pydantic
 from ...records.auditing.examination import Examination
 from ...records.errors import ShardsmithError, option
 from ...records.jobs.runner import Runner
-from ...records.reading.discovery import Listing, Paths, ShardFile, find_records
+from ...records.reading.discovery import Paths, find_records
 from ...records.sources.files.spans import has_spans
 from ...records.store import storage
 from ..inference.evaluation import score_splits, some_of
@@ -107,7 +107,7 @@ def judge(
     if "eval" not in listing.splits:
         raise ShardsmithError(f"Judge needs a split 'eval', and has only {list(listing.splits)}.")
     examination = Examination(listing, runner or Runner(), scratch)
-    leaks, origin = Leaks(examination), _with_data(origin or Provenance(), listing, examination)
+    leaks, origin = Leaks(examination), _with_data(origin or Provenance(), examination)
 
     def score(model: Model, split: str, only: list[str] | None) -> Evaluation:
         return score_splits(
@@ -158,9 +158,9 @@ def judge(
     return verdict
 
 
-def _with_data(origin: Provenance, listing: Listing, found: Examination) -> Provenance:
-    shards = [_checksum(shard) for shards in listing.splits.values() for shard in shards]
-    inputs = origin.inputs, sorted(shards), found.splits[0].classes.names
+def _with_data(origin: Provenance, found: Examination) -> Provenance:
+    shards = [digest for digest, _ in found.shards()]
+    inputs = origin.inputs, sorted(shards)
     known = {
         "inputs": hashlib.sha256(ascii(inputs).encode()).hexdigest(),
         "shards": shards,
@@ -170,16 +170,9 @@ def _with_data(origin: Provenance, listing: Listing, found: Examination) -> Prov
     return origin.model_copy(update=known)
 
 
-def _checksum(shard: ShardFile) -> str:
-    """Other people's shards list none, so each output of their ExampleGen counts as new data."""
-    return (
-        shard.listed.xxh128 if shard.listed else hashlib.sha256(shard.uri.encode()).hexdigest()
-    )[:16]
-
-
 def _look_for_drift(verdict: Verdict, served: Provenance, found: Examination) -> None:
     known = set(served.shards)
-    new = [p for shard, each in found.shards() if _checksum(shard) not in known for p in each]
+    new = [p for shard, each in found.shards() if shard not in known for p in each]
     verdict.drift = drift_of(served.profile, observe(found, new))
     if moved := [f"{r.what} went from {r.before} to {r.now}" for r in verdict.drift if r.has_moved]:
         where = f"From the served model's training data to the {len(new):,} new examples"
@@ -217,8 +210,8 @@ def _compare(
     if baseline.lost:
         lost = some_of(baseline.lost)
         message = f"The served model knows {lost}, of which the new one has no training example."
-        if has_spans(origin.data or ""):
-            message += f" To train on earlier spans too, give {option('spans', 'all')} or a number."
+        if has_spans(origin.data or "") and origin.options.get("spans") != "all":
+            message += f" To train on more spans, give {option('spans', 'all')} or a larger number."
         verdict.warn("class_lost", message, stops=True)
     if not (model.task and verdict.metrics):
         raise ShardsmithError("The new model has no scores.")

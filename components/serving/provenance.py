@@ -32,7 +32,7 @@ class Provenance(pydantic.BaseModel):
         data, spans: The path or function that the examples came from, and its spans.
         options: Those that were given.
         inputs: A digest of the examples' content and of all that decides how they are learnt.
-        shards: The checksums of the examples' shards, by which new data is told from known.
+        shards: Digests of the examples' shards, by which new data is told from known.
         profile: How the training examples are spread, by each measure that drift looks at.
         restores: For a rollback, the version of which this one is a copy.
         withdrawn: For a rollback, the fingerprints and `inputs` of models that stay unpushed.

@@ -134,7 +134,13 @@ class Course:
                 rest = self._random.permutation(self._pool)
                 pool = np.concatenate([held_out.positions, rest])[: steps * lesson.batch_size]
                 lesson.learner.prepare(held_out.positions, lesson.changes, self.seconds_left / 2)
-                self._run(lesson, pool, steps, 1.0, part="with the held-out images")
+                self._run(
+                    lesson,
+                    self._random.permutation(pool),
+                    steps,
+                    1.0,
+                    part="with the held-out images",
+                )
         self.log.images_seen = len(self._seen)
 
     def _last_steps(self, lesson: Lesson) -> int:

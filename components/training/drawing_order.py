@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 import numpy as np
 
 _HELD_OUT = 0.15
-_FEWEST_HELD_OUT = 2
+_FEWEST_HELD_OUT, _FOR_RARE_CLASSES = 2, 30
 # However short the budget, it starts with so many examples of each class.
 _FIRST_OF_A_CLASS = 16
 
@@ -27,6 +27,8 @@ def hold_out(
     taken: Counter[int] = Counter()
     positions: list[int] = []
     for group in random.permutation(list(members)).tolist():
+        if len(positions) >= most + _FOR_RARE_CLASSES:
+            break
         own = Counter(strata[members[group]].tolist())
         is_wanted = any(taken[i] < max(share * totals[i], _FEWEST_HELD_OUT) for i in own)
         if is_wanted and all(3 * (taken[i] + own[i]) <= totals[i] for i in own):
@@ -44,6 +46,6 @@ def evenly(positions: np.ndarray, strata: np.ndarray, random: np.random.Generato
 
 
 def draws(positions: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-    """`count` of the positions, in one shuffled pass after another."""
-    passes = [random.permutation(positions) for _ in range(-(-count // len(positions)))]
-    return np.concatenate([positions[:0], *passes])[:count]
+    """`count` of the positions, first in their order, and then in shuffled passes."""
+    passes = [random.permutation(positions) for _ in range(count // len(positions))]
+    return np.concatenate([positions, *passes])[:count]

@@ -17,6 +17,8 @@ from .augmentation import mirrored
 from .learners import Learner
 from .training_set import TrainingSet
 
+_MIXED_UP = 0.3  # of two classes, the share that is taken for the other
+
 
 class HeldOut:
     """The examples at `positions`, and how a learner answers them.
@@ -76,6 +78,14 @@ class HeldOut:
             if recall >= 0.5 and then < recall / 2 and (recall - then) * images[class_id] > 1.5:
                 name = self._examples.preprocessing.classes[class_id]
                 return f"it takes the recall of {name!r} from {recall:.2f} to {then:.2f}"
+        # It may be just such a pair that the learner cannot tell apart yet.
+        support = {i: figures["support"] for i, figures in scores.by_class.items()}
+        for one, other_id in plain.confusion:
+            if one != other_id and support.get(one) and support.get(other_id):
+                mixed = plain.confusion[one, other_id] + plain.confusion[other_id, one]
+                if mixed > max(_MIXED_UP * (support[one] + support[other_id]), 1):
+                    names = (self._examples.preprocessing.classes[i] for i in (one, other_id))
+                    return "the model could not yet tell {!r} from {!r}".format(*names)
         return "the model had learnt too little to try it" if plain.guessing(scores) else None
 
     def _read_truths(self, is_mirrored: bool) -> list[dict[str, np.ndarray]]:

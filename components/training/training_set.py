@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 import tensorflow as tf
 
-from ...records.features.parsing import decode_dataset
+from ...records.features.parsing import as_written, decode_dataset
 from ...records.features.stored import Stored
 from ...records.reading.discovery import find_records
 from ...records.reading.indexing import Numbered
@@ -57,10 +57,16 @@ class TrainingSet:
 
     def stored(self, positions: np.ndarray, batch_size: int) -> tf.data.Dataset:
         """Batches of these examples in this order, with their targets as they are stored."""
-        records = tf.data.Dataset.from_generator(
-            lambda: map(self._records.__getitem__, positions.tolist()),
-            output_signature=tf.TensorSpec([], tf.string),
-        )
+
+        # With `from_generator`, TensorFlow would undo `keep_freed_memory` for the whole process.
+        @as_written
+        def record(position: tf.Tensor) -> tf.Tensor:
+            read = tf.numpy_function(
+                lambda p: np.array(self._records[p], object), [position], tf.string
+            )
+            return tf.ensure_shape(read, [])
+
+        records = tf.data.Dataset.from_tensor_slices(positions.astype(np.int64)).map(record)
         if not self._inputs.is_transformed:
             return self._inputs.finished(records.batch(batch_size))
         return self._inputs.finished(

@@ -24,6 +24,7 @@ _USES = """
     JOIN Context AS run ON run.id = Association.context_id
     JOIN Type ON Type.id = run.type_id AND Type.name = 'pipeline_run'
 """
+_SOURCES = "SELECT DISTINCT string_value FROM ExecutionProperty WHERE name = 'input_base'"
 
 
 def clean(run: str | os.PathLike[str]) -> int:
@@ -56,9 +57,14 @@ def _unneeded(folder: Path) -> Iterator[Path]:
             (root.joinpath(*Path(uri).parts[-3:]), run, last)
             for uri, run, last in store.execute(_USES)
         ]
+        sources = [f"{uri}/" for (uri,) in store.execute(_SOURCES)]
     # A run that failed left the summary of the one before it, and goes on from the cache.
     finished = max((run for _, run, is_last_step in uses if is_last_step), default=0)
     needed: set[Path | None] = {path for path, run, _ in uses if run >= finished}
+    # A user may have given an artifact as the data of a run.
+    needed |= {
+        path for path, *_ in uses for uri in sources if f"/{path.relative_to(folder)}/" in uri
+    }
     models = list(filter(is_whole, versions(str(folder / SERVING))))
     # A model of release 0.1 has its class names there, and `evaluate` looks for what was learnt.
     needed |= {artifact_behind(model, "transform_graph") for model in models}

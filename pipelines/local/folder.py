@@ -75,11 +75,12 @@ def is_run(folder: Path) -> bool:
 
 
 def keep_report(folder: Path) -> None:
-    """Copies the report to `reports/VERSION.html`, if it is the first of a run that pushed."""
+    """Copies the report and summary into `reports/`, if they are the first of a run that pushed."""
     if (folder / SUMMARY).is_file() and (folder / REPORT).is_file():
         pushed = json.loads((folder / SUMMARY).read_bytes())["model"]
-        if pushed and not (kept := folder / REPORTS / f"{Path(pushed).name}.html").exists():
-            ownership.write({kept: (folder / REPORT).read_bytes()})
+        for file in (folder / SUMMARY, folder / REPORT) if pushed else ():
+            if not (kept := folder / REPORTS / f"{Path(pushed).name}{file.suffix}").exists():
+                ownership.write({kept: file.read_bytes()})
 
 
 def _check(folder: Path, files: list[str]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, count, pairwise
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import PIL.Image
+import xxhash
 
 from ..errors import ShardsmithError
 from ..features import Feature, Image, Tensor, classes_of
@@ -61,11 +62,13 @@ class ImageSplit:
         self.targets = [target for target in targets_in(features) if _fits(target, features)]
         names, ignore_id = classes_of(features)
         self.classes = Classes.of(names, ignore_id=ignore_id)
+        scalars = (key for key, f in features.items() if type(f) is Tensor and f.shape == ())
+        self.columns = [key for key in scalars if key not in ("id", self.image_key)]
         self._ids = ["id"] if "id" in features and features["id"].form[1] == () else []
 
     def row(self, shard: ShardFile, position: int, record: bytes) -> dict[str, Any]:
-        """A record's id, its image as stored, and the keys of its targets."""
-        keys = [key for target in self.targets for key in target.keys]
+        """A record's id, its image as stored, the keys of its targets, and its plain columns."""
+        keys = [key for target in self.targets for key in target.keys] + self.columns
         return self.stored.arrays(shard, position, record, [*self._ids, self.image_key, *keys])
 
     def picture(
@@ -78,6 +81,17 @@ class ImageSplit:
             return PIL.Image.fromarray(value if is_rgb else thumbnail(value)), value.shape[:2]
         image, factor = upright_image(value, self._rendering, at_least)
         return image, (image.height * factor, image.width * factor)
+
+    def digest(self, row: dict[str, Any]) -> int:
+        """64 bits that stand for a row's content. Labels enter by name, since ids may move."""
+        digest, labels = xxhash.xxh3_64(), [target.class_key for target in self.targets]
+        for key, value in row.items():
+            if key in labels and np.ndim(value) < 2:
+                value = [self.classes.by_id.get(i, i) for i in np.ravel(value).tolist()]
+            if isinstance(value, np.ndarray) and value.dtype != object:
+                value = value.tobytes()
+            digest.update(value if isinstance(value, bytes) else ascii(value).encode())
+        return digest.intdigest()
 
     def image_bytes(self, row: dict[str, Any]) -> bytes:
         """A row's image as it is stored."""
@@ -103,6 +117,7 @@ class Seen:
     ids: list[str | None] = field(default_factory=list)
     prints: bytearray = field(default_factory=bytearray)
     shard_ends: list[int] = field(default_factory=list)
+    digests: list[int] = field(default_factory=list)  # of each record, and then of each shard
     class_counts: defaultdict[str, Counter[int]] = field(
         default_factory=partial(defaultdict, Counter)
     )
@@ -112,6 +127,7 @@ class Seen:
         self.flaws += [(kind, len(self.ids) + position) for kind, position in later.flaws]
         self.shard_ends += [len(self.ids) + end for end in later.shard_ends]
         self.ids += later.ids
+        self.digests += later.digests
         self.prints += later.prints
         for split, counts in later.class_counts.items():
             self.class_counts[split].update(counts)
@@ -142,10 +158,10 @@ class Examination:
             for split, (first, end) in zip(self.splits, bounds, strict=True)
         }
 
-    def shards(self) -> Iterator[tuple[ShardFile, range]]:
-        """Each shard, and the positions of its records."""
-        for (_, index), bounds in zip(self._shards, pairwise(self._starts), strict=True):
-            yield index.shard, range(*bounds)
+    def shards(self) -> list[tuple[str, range]]:
+        """For each shard, a digest of its split and content, and the positions of its records."""
+        parts = zip(self._shards, self.seen.digests, pairwise(self._starts), strict=True)
+        return [(f"{split.name} {digest:x}", range(*ends)) for (split, _), digest, ends in parts]
 
     def member(self, position: int) -> Member:
         """The split and id of the record at `position`."""
@@ -184,6 +200,7 @@ def _examine(job: tuple[ImageSplit, ShardFile]) -> Seen:
     for seen in in_threads(examine, chunks):
         total += seen
     total.shard_ends.append(len(total.ids))
+    total.digests = [sum(total.digests) % 2**64]
     return total
 
 
@@ -198,6 +215,7 @@ def _add(seen: Seen, split: ImageSplit, row: dict[str, Any]) -> None:
         seen.class_counts[split.name].update(target.counts(row))
     seen.flaws += [(kind, len(seen.ids)) for kind in flaws]
     seen.prints += fingerprint(image, split.image_bytes(row), size)
+    seen.digests.append(split.digest(row))
     own = row.get("id")
     own = own.decode(errors="backslashreplace") if isinstance(own, bytes) else own
     seen.ids.append(None if own is None else str(own))

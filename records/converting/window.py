@@ -12,11 +12,12 @@ from ..errors import ShardsmithError, option
 from ..jobs.runner import Runner
 from ..reading.discovery import find_records
 from ..reading.source import check_size
-from ..sources.dataset import Source, checked, planned_spans
-from ..sources.files.spans import find_spans, has_spans, latest_spans
+from ..sources.dataset import Source, checked, planned_window
+from ..sources.files.spans import find_spans, has_spans, latest_spans, span_name
 from ..sources.options import WindowOptions
 from ..sources.plan import Plan
 from ..store import storage
+from ..store.joining import joined_manifest
 from ..store.manifest import SPANS, Manifest, Shard
 from ..store.shards import staged_offsets
 from ..store.transaction import Transaction
@@ -29,8 +30,9 @@ _WIDER = [bool, int, float, str]
 
 @dataclass(frozen=True)
 class Window:
-    """Spans to convert, newest first."""
+    """The spans of the path `uri` that are to be converted, newest first."""
 
+    uri: str
     parts: list[Source | Converted]
 
     @property
@@ -56,7 +58,8 @@ class Window:
                 )
         order = sorted(counts, key=lambda split: (split != "train", split))
         layout, _, *remarks = self.newest.describe()
-        which = f"{len(self.parts):,} spans, {self.parts[-1].span} to {self.newest.span}"
+        which = f"{len(self.parts):,} spans, {span_name(self.uri, self.parts[-1].span)} to "
+        which += span_name(self.uri, self.newest.span)
         return [
             layout,
             f"Splits of {which}: " + ", ".join(f"{s} {counts[s]:,}" for s in order),
@@ -76,13 +79,17 @@ def find_window(uri: str, given: WindowOptions) -> Window:
     """
     options, spans = given.of_source(), given.spans
     if spans is None:
-        return Window([find_input(uri, options)])
+        return Window(uri, [find_input(uri, options)])
     require_spans(uri)
     count, found = None if spans == "all" else spans, find_spans(storage.absolute(uri))
     wanted = latest_spans(uri, found, options.span, count)
     if any(Manifest.find(found[span]) for span in wanted):
-        return Window([find_input(uri, options.model_copy(update={"span": n})) for n in wanted])
-    return Window([*_with_equal_columns(list(map(checked, planned_spans(uri, options, count))))])
+        return Window(
+            uri, [find_input(uri, options.model_copy(update={"span": n})) for n in wanted]
+        )
+    return Window(
+        uri, [*_with_equal_columns(list(map(checked, planned_window(uri, options, count))))]
+    )
 
 
 def require_spans(uri: str) -> None:
@@ -104,13 +111,15 @@ def write_window(window: Window, output: str, store: str, runner: Runner) -> Man
         if not _is_whole(folder):
             write_records(part, folder, Storing(overwrite=True), runner)
     folders = [storage.join(store, name) for name in names.values()]
+    # A message must name the spans as the user knows them.
+    joined_manifest({p.uri: Manifest.load(f) for p, f in zip(window.parts, folders, strict=True)})
     listing, files = find_records(folders), defaultdict[str, bytes](bytes)
     assert listing.manifest
     for folder in folders:
         for name in Manifest.load(folder).files:
             files[name] += storage.read_bytes(storage.join(folder, name))
     notes = listing.manifest.notes | {SPANS: {str(span): name for span, name in names.items()}}
-    notes["conclusions"] = [f"Span {window.newest.span}: {s}" for s in notes.get("conclusions", [])]
+    notes["conclusions"] = [f"In the latest span: {s}" for s in notes.get("conclusions", [])]
     with Transaction(output, overwrite=True) as transaction:
         staged = defaultdict[str, list[Shard]](list)
         for split, shards in listing.splits.items():

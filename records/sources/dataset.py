@@ -2,8 +2,9 @@
 
 import functools
 import hashlib
+import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
@@ -24,7 +25,7 @@ from .files.tree import Tree
 from .formats.markup import Findings
 from .options import SourceOptions, TaskName
 from .plan import Plan, starting_from
-from .splits import cut_eval, settle_splits
+from .splits import cut_eval, group_keys, settle_splits
 from .suggest.choosing import suggest
 from .suggest.groups import suggest_group
 from .suggest.mask_values import suggest_mask_values
@@ -93,7 +94,7 @@ class Source:
         skipped = self.faults + self.left_out
         # What a user's reader yields may change with its code, while every file stays the same.
         yielded = self.examples if self.plan.reader else []
-        known = sorted(self.ids_seen), self.column_types
+        known = sorted(self.ids_seen), self.column_types, [each.split for each in self.examples]
         for part in (self.uri, plan, self.classes, skipped, *known, *yielded):
             digest.update(ascii(part).encode())
         for blob in blobs + self.annotation_files:
@@ -117,43 +118,67 @@ def checked(source: Source) -> Source:
     return source
 
 
+@collector.paused()
 def planned(uri: str, options: SourceOptions) -> Source:
     """Completes the options to a plan, and lists the dataset's examples by it.
 
     Raises:
         ShardsmithError: if no one plan fits, or the annotations as a whole cannot be read.
     """
-    return planned_spans(uri, options, 1, looks_ahead=True)[0]
+    spans = _Spans(uri, options, 1)
+    (span,) = spans.wanted
+    return _source(spans, span, _with_group(spans.proposals[span]))
 
 
 @collector.paused()
-def planned_spans(
-    uri: str, options: SourceOptions, count: int | None, *, looks_ahead: bool = False
-) -> list[Source]:
+def planned_window(uri: str, options: SourceOptions, count: int | None) -> list[Source]:
     """As `planned`, for the latest `count` spans or for all, newest first.
 
-    Unless it `looks_ahead`, a span lacks the classes that later ones add, and so never changes.
+    A group stays in the split that an earlier span gave it. A span lacks the classes that later
+    ones add, so that it need not be converted again.
     """
-    spans = find_spans(storage.absolute(uri))
-    wanted = latest_spans(uri, spans, options.span, count)
-    proposals = _read_spans(spans, wanted, options)
-    lists = functools.cache(lambda: _class_lists(proposals, wanted))
+    spans, sources, placed = _Spans(uri, options, count), [], dict[float, str]()
+    known = {n: each for n, each in spans.proposals.items() if n <= spans.wanted[0]}
+    group = functools.cache(lambda: _guessed_group(known.values()))
+    for span, proposal in known.items():
+        own = _with_group(proposal, group)
+        if span in spans.wanted:
+            sources.append(_source(spans, span, own, placed))
+            continue
+        with suppress(ShardsmithError):
+            good = [example for example in own.findings.examples if not example.fault]
+            has_labels = own.plan.task and not any(example.mask for example in good)
+            cut_eval(good, set(spans.classes(span).names if has_labels else ()), own.plan, placed)
+    return sources[::-1]
 
-    def shared(span: int) -> Classes:
-        known = [classes for number, classes in lists().items() if looks_ahead or number <= span]
-        return functools.reduce(Classes.extended, known)
 
-    return [_source(spans[span], span, proposals, shared, options) for span in wanted]
+class _Spans:
+    """The `uris` of a path's spans, those that are `wanted`, and the `proposals` for each."""
+
+    def __init__(self, uri: str, options: SourceOptions, count: int | None) -> None:
+        self.options, self.uris = options, find_spans(storage.absolute(uri))
+        self.wanted = latest_spans(uri, self.uris, options.span, count)
+        self.proposals = _read_spans(self.uris, self.wanted, options)
+
+    def classes(self, last: float = math.inf) -> Classes:
+        """The class list that the spans up to `last` share. Their labels become names in it."""
+        lists = [classes for span, classes in self._lists.items() if span <= last]
+        return functools.reduce(Classes.extended, lists) if lists else Classes({})
+
+    @functools.cached_property
+    def _lists(self) -> dict[int, Classes]:
+        lists = {}
+        for number, each in self.proposals.items():
+            with nullcontext() if number in self.wanted else suppress(ShardsmithError):
+                declared = declared_classes(each.tree, each.plan, each.findings)
+                lists[number] = name_labels(each.findings, declared)
+        return lists
 
 
 def _source(
-    uri: str,
-    span: int,
-    proposals: dict[int, Proposal],
-    shared: Callable[[int], Classes],
-    options: SourceOptions,
+    spans: _Spans, span: int, own: Proposal, placed: dict[float, str] | None = None
 ) -> Source:
-    own = _with_group(proposals[span])
+    uri, options = spans.uris[span], spans.options
     plan, tree, findings = own.plan, own.tree, own.findings
     unnamed = coverage_remarks(tree, findings.examples)
     skipped = _drop_blank_test(findings) if plan.task else []
@@ -167,11 +192,11 @@ def _source(
 
     classes = declared_classes(tree, plan, findings) if plan.task else None
     if plan.task and not has_mask_files:
-        declared, names = classes, shared(span)
+        declared, names = classes, spans.classes() if placed is None else spans.classes(span)
         classes = number_labels(findings.examples, names, class_map, plan.task)
         if declared is None:
             refuse_two_spellings(classes.names)
-    spans_of_masks = [own] if classes and classes.by_id else proposals.values()
+    spans_of_masks = [own] if classes and classes.by_id else spans.proposals.values()
     sound = [[e for e in each.findings.examples if not e.fault] for each in spans_of_masks]
     guess = suggest_mask_values(sound, classes, class_map, Plan.of(plan, classes=options.classes))
     own = own.with_keys({"mask_values": guess.reason}, **guess.keys)
@@ -184,7 +209,7 @@ def _source(
         skipped += [Fault(e.id, "has a class that is dropped") for e in good if not e.is_annotated]
         good = [example for example in good if example.is_annotated]
     brings_train = any(example.split == "train" for example in good)
-    cut_eval(good, set(classes.names if classes else ()), own.plan)
+    cut_eval(good, set(classes.names if classes else ()), own.plan, placed)
     images = {image.path for image in tree.images}
     return Source(
         uri=uri,
@@ -258,20 +283,25 @@ def _drop_blank_test(findings: Findings) -> list[Fault]:
     return [Fault(example.id, "is in a test split without annotations") for example in test]
 
 
-def _with_group(proposal: Proposal) -> Proposal:
-    """With a guess at `group`, if `eval` is to be cut and the user has named none."""
+def _with_group(
+    proposal: Proposal, of_window: Callable[[], tuple[str, str] | None] = lambda: None
+) -> Proposal:
+    """With a guess at `group`, if `eval` is to be cut and the user has named none.
+
+    The guess of a whole window comes first, where it fits this span.
+    """
     plan, examples = proposal.plan, proposal.findings.examples
     if plan.group or not plan.eval_fraction or any(each.split == "eval" for each in examples):
         return proposal
-    found = suggest_group([e for e in examples if e.split in (None, "train") and not e.fault])
+    found = None
+    with suppress(ShardsmithError):
+        if (shared := of_window()) and group_keys([e for e in examples if not e.fault], shared[0]):
+            found = shared
+    found = found or _guessed_group([proposal])
     return proposal.with_keys({"group": found[1]}, group=found[0]) if found else proposal
 
 
-def _class_lists(proposals: dict[int, Proposal], wanted: list[int]) -> dict[int, Classes]:
-    """Turns the labels of all spans into names, and returns each span's own list."""
-    lists = {}
-    for number, each in proposals.items():
-        with nullcontext() if number in wanted else suppress(ShardsmithError):
-            declared = declared_classes(each.tree, each.plan, each.findings)
-            lists[number] = name_labels(each.findings, declared)
-    return lists
+def _guessed_group(proposals: Iterable[Proposal]) -> tuple[str, str] | None:
+    # Each span may use the same names anew, which makes no copies of them.
+    examples = {e.id: e for each in proposals for e in each.findings.examples if not e.fault}
+    return suggest_group([e for e in examples.values() if e.split in (None, "train")])

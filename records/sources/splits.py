@@ -176,41 +176,54 @@ def stable_hash(text: str) -> int:
     return int.from_bytes(hashlib.sha256(text.encode(errors="surrogateescape")).digest()[:8], "big")
 
 
-def cut_eval(examples: list[Example], class_names: set[str], plan: Plan) -> None:
-    """Cuts `eval` from `train` if there is none, by a key that relabelling leaves alone."""
+def cut_eval(
+    examples: list[Example],
+    class_names: set[str],
+    plan: Plan,
+    placed: dict[float, str] | None = None,
+) -> None:
+    """Cuts `eval` from `train` if there is none, by a key that relabelling leaves alone.
+
+    For a span among others, `placed` has the split of each group so far, and gains this span's.
+    """
     group = None if plan.group == "none" else plan.group
     for example in examples:
         example.split = example.split or "train"
     if any(example.split == "eval" for example in examples):
-        cutting = plan.keywords() | {"group": group}
+        cutting = plan.keywords() | {"group": group} if placed is None else {}
         for name in filter(cutting.get, ("group", "stratify", "eval_fraction")):
             given = option(name, cutting[name])
             raise ShardsmithError(
                 f"{given} has no effect, since the source has a validation split of its own. "
                 "Leave it out."
             )
+        if group and placed is not None:
+            for example, key in zip(examples, group_keys(examples, group), strict=True):
+                placed.setdefault(stable_hash(key) / 2**64, str(example.split))
         return
     if not plan.eval_fraction:
         return
     train = [example for example in examples if example.split == "train"]
     keys = group_keys(train, group) if group else own_keys(train, class_names)
-    groups = defaultdict(list)
+    groups, placed = defaultdict(list), {} if placed is None else placed
     for example, key in zip(train, keys, strict=True):
         groups[stable_hash(key) / 2**64].append(example)
+    free = sorted(groups.keys() - placed.keys())
     if plan.stratify:
         strata = defaultdict(list)
         counts = Counter(label for example in train for label in example.labels or ())
-        for position in sorted(groups):
+        for position in free:
             labels = Counter(str(_stratum(example, counts)) for example in groups[position])
             strata[max(sorted(labels), key=labels.__getitem__)].append(position)
-        chosen = [p for each in strata.values() for p in _first_share(each, plan.eval_fraction)]
+        chosen = {p for each in strata.values() for p in _first_share(each, plan.eval_fraction)}
     else:
-        chosen = [position for position in groups if position < plan.eval_fraction]
-        if len(chosen) in (0, len(groups)):  # too few for chance to fill both splits
-            chosen = _first_share(sorted(groups), plan.eval_fraction)
-    for position in chosen:
-        for example in groups[position]:
-            example.split = "eval"
+        chosen = {position for position in free if position < plan.eval_fraction}
+        if len(chosen) in (0, len(free)) and len(set(placed.values())) < 2:
+            # Too few for chance to fill both splits.
+            chosen = set(_first_share(free, plan.eval_fraction))
+    for position, members in groups.items():
+        for example in members:
+            example.split = placed.setdefault(position, "eval" if position in chosen else "train")
 
 
 def group_keys(examples: list[Example], group: str) -> list[str]:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Any
 
 from ..errors import ShardsmithError, option
-from ..features import Feature, Image, Label, Mask, Tensor
+from ..features import Feature, Image, Label, Mask, Tensor, classes_of
 from .manifest import CLASS_COUNTS, LEVELS, Manifest, Split
 
 
@@ -21,6 +21,14 @@ def joined_manifest(manifests: Mapping[str, Manifest]) -> Manifest:
     (first_uri, first), *others = manifests.items()
     features, every = first.features, manifests.values()
     for uri, other in others:
+        short, long = sorted([classes_of(features)[0], other.classes], key=len)
+        for number in (n for n, name in enumerate(short) if name != long[n]):
+            raise ShardsmithError(
+                f"The class id {number} is {other.classes[number]!r} in {uri}, and "
+                f"{classes_of(features)[0][number]!r} in another span. Give {option('classes')} "
+                "one list for all, with new classes at its end. Masks must be numbered by that "
+                "list, and records converted with it."
+            )
         differences = [] if other.notes.get("resized") == first.notes.get("resized") else ["image"]
         for name in sorted(features.keys() | other.features.keys()):
             if both := _common(features.get(name), other.features.get(name)):
@@ -30,8 +38,7 @@ def joined_manifest(manifests: Mapping[str, Manifest]) -> Manifest:
         if differences:
             raise ShardsmithError(
                 f"{uri} and {first_uri} differ in the classes, type or size of {differences[0]!r}. "
-                f"Convert them with the same options and one list of {option('classes')}, or give "
-                f"their files to one ImageExampleGen with {option('spans')}."
+                "Convert them with the same options."
             )
     splits = {}
     for name in dict.fromkeys(name for each in every for name in each.splits):

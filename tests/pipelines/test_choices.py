@@ -84,6 +84,13 @@ def test_images_are_not_mirrored_where_that_would_swap_classes(tmp_path):
     assert "flip" not in done.log.augment_with and "not mirrored" in done.log.reasons[0]
 
 
+def test_nor_while_two_classes_are_mixed_up(tmp_path):
+    rows = [colours(n) | {"label": n % 2 and 1 + n // 2 % 2} for n in range(90)]
+    done = training(transformed(tmp_path, rows, label=records.Label(["a", "b", "c"])), 30)
+    done.train()
+    assert "flip" not in done.log.augment_with and "not mirrored" in done.log.reasons[0]
+
+
 def test_otherwise_they_are_and_in_the_end_every_image_is_learnt_from(by_colour):
     done, lines = training(by_colour, 60), []
     with progress.showing(lines.append, 0):

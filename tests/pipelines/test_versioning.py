@@ -127,3 +127,7 @@ def test_three_weeks(tmp_path):
     invoke("clean", output)
     assert sorted(path.name[0] for path in output.glob("pipeline/*/.spans/*")) == ["2", "3"]
     assert [row["spans"] for row in listed()] == [[1], [1, 2], [1], [2, 3]]
+
+    invoke("rollback", output)
+    shutil.rmtree(tmp_path / "week-1")  # which gives the classes other ids
+    assert "rolled back" in week("--spans=2", "--max-drop=1", exit_code=3)["reason"]

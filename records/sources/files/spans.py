@@ -45,6 +45,11 @@ def latest_spans(
     return sorted((span for span in spans if last is None or span <= last), reverse=True)[:count]
 
 
+def span_name(uri: str, span: int) -> str:
+    """A span's number, or its date if the path has dates."""
+    return str(_EPOCH + datetime.timedelta(span) if "{YYYY" in uri else span)
+
+
 def has_spans(uri: str) -> bool:
     """Whether a path stands for several spans."""
     return bool(_SPEC.search(uri))

@@ -17,6 +17,10 @@ def test_the_slice_takes_whole_groups_and_leaves_most_of_each_class(seed):
     assert all(0 < 3 * (strata[taken] == i).sum() <= (strata == i).sum() for i in range(3))
 
 
+def test_many_classes_do_not_make_the_slice_large():
+    assert len(hold_out(np.arange(5000) // 10, np.arange(5000), 30, np.random.default_rng(0))) == 60
+
+
 def test_nothing_is_held_out_of_one_group():
     assert not len(hold_out(np.zeros(50, int), np.zeros(50, int), 9, np.random.default_rng(0)))
 
@@ -31,4 +35,4 @@ def test_a_short_budget_meets_every_class_of_records_that_are_sorted():
 
 def test_every_example_is_drawn_before_any_is_drawn_again():
     drawn = draws(np.arange(5), 12, np.random.default_rng(0))
-    assert len(drawn) == 12 and sorted(drawn[:5]) == sorted(drawn[5:10]) == [0, 1, 2, 3, 4]
+    assert len(drawn) == 12 and drawn[:5].tolist() == sorted(drawn[5:10]) == [0, 1, 2, 3, 4]

@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from shardsmith import records
@@ -63,6 +65,19 @@ def test_each_span_is_converted_once_and_images_keep_their_class_and_split(tmp_p
     assert joined(data, spans="all")[2] == [2]
 
 
+@pytest.mark.parametrize("options", [{}, {"group": "patient[0-9]+"}, {"stratify": True}])
+def test_a_patient_keeps_one_split_however_small_a_span_is(tmp_path, joined, options):
+    for week, patients in enumerate([range(12), [0, 1, 2], [3], [4, 5], [6, 7, 12]]):
+        for patient, n in itertools.product(patients, range(4)):
+            (folder := tmp_path / f"{week}/{'ab'[n % 2]}").mkdir(parents=True, exist_ok=True)
+            noise(seed=n).save(folder / f"patient{patient}_{'wxyz'[n]}{'abcde'[week]}.png")
+    splits = set()
+    for spans in ("all", 4):
+        rows, *_ = joined(str(tmp_path / "{SPAN}"), spans=spans, **options)
+        splits |= {(row["id"][2:].partition(b"_")[0], row["split"]) for row in rows}
+    assert len(splits) == 13 and len({split for _, split in splits}) == 2
+
+
 def test_a_column_may_change_its_type_have_gaps_or_be_new(tmp_path, joined):
     tables = {
         1: "image,label,age\n{0},a,61\n{1},b,7\n",
@@ -84,7 +99,9 @@ def test_records_whose_ids_mean_other_classes_are_not_joined(tmp_path, joined):
     for week, colours in [(1, ["green", "red"]), (2, ["blue", "green", "red"])]:
         write_week(tmp_path, week, colours, 2)
         records.convert(tmp_path / f"week-{week}", tmp_path / f"records-{week}")
-    with pytest.raises(ShardsmithError, match=r"differ in the classes.*'label'.*classes="):
+    with pytest.raises(
+        ShardsmithError, match=r"id 0 is 'green' in .*records-1, and 'blue'.*classes="
+    ):
         joined(str(tmp_path / "records-{SPAN}"), spans=2)
 
 
