@@ -41,7 +41,7 @@ COPY --from=package --chown=1000:1000 /package /opt/venv
 # Modules copied into /app can be named by --model, --trainer, --dataset and --preprocessing-fn.
 # GKE mounts the GPU's driver under /usr/local/nvidia.
 ENV PATH=/opt/venv/bin:$PATH:/usr/local/nvidia/bin LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
-    PYTHONPATH=/app PYTHONUNBUFFERED=1 HOME=/tmp
+    PYTHONPATH=/app PYTHONUNBUFFERED=1 HOME=/tmp TF_ENABLE_ONEDNN_OPTS=1
 WORKDIR /app
 RUN python -c "from shardsmith.pipelines.demo_data import generate_demo_data as generate; generate('/opt/shardsmith/demo_data')"
 

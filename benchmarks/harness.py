@@ -16,6 +16,8 @@ from typing import Any
 
 import psutil
 
+from shardsmith.records.jobs.process import tune_process
+
 Figures = dict[str, float]
 
 
@@ -59,6 +61,7 @@ def timed() -> Iterator[Figures]:
 
 
 if __name__ == "__main__":
+    tune_process(trains=True)  # as the command does, and for every contestant alike
     work = Path(sys.argv[2])
     returned = pkgutil.resolve_name(f"benchmarks.{sys.argv[1]}")(work, *json.loads(sys.argv[3]))
     (work / "result.json").write_text(json.dumps(returned))

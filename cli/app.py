@@ -15,8 +15,7 @@ import typer
 
 from ..pipelines.noise import import_tensorflow_quietly
 from ..records.errors import ShardsmithError, option, spelling_flags
-from ..records.jobs.collector import collect_seldom
-from ..records.jobs.threads import follow_cpu_quota
+from ..records.jobs.process import tune_process
 from .terminal import printing_safely
 
 _HELP = "Self-describing TFRecords, and models that preprocess requests exactly as training did."
@@ -105,9 +104,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Runs the command with `arguments`, by default the process's, and exits."""
     # Dotted paths may name modules in the working directory.
     sys.path.append(os.getcwd())
-    collect_seldom()
-    follow_cpu_quota()
     name = next(iter(sys.argv[1:] if arguments is None else arguments), None)
+    tune_process(trains=name == "run")
     app = build_app(_QUICK if name in _QUICK else _MODULES)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` ignores one

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.metadata
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,6 +15,7 @@ from tfx.dsl.components.base import base_beam_executor
 from tfx.types import artifact_utils
 from tfx.types.component_spec import ExecutionParameter
 
+from ..records.errors import ShardsmithError
 from ..records.features.schema import to_schema
 from ..records.jobs.cluster import split_beam_args
 from ..records.jobs.runner import Runner, local_beam_args
@@ -108,6 +110,13 @@ def publish_records(outputs: Artifacts, manifest: Manifest, source: str, span: i
     examples.set_string_custom_property(SPANS, " ".join(manifest.notes.get(SPANS, ())))
     schema = text_format.MessageToString(to_schema(manifest.features))
     storage.write_bytes(storage.join(outputs["schema"][0].uri, "schema.pbtxt"), schema.encode())
+
+
+def memo_folder(given: str | os.PathLike[str] | None) -> str | None:
+    """A component's `memo` as a parameter. Raises ShardsmithError unless it is a local folder."""
+    if given and not storage.is_local(given):
+        raise ShardsmithError(f"memo={os.fspath(given)!r} must be a folder on a disk.")
+    return storage.absolute(given) if given else None
 
 
 def read_schema(schema: types.Artifact) -> schema_pb2.Schema:

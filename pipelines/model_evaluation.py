@@ -22,12 +22,12 @@ from ..components.judging.leaks import Leaks
 from ..components.scoring import NOTHING
 from ..components.serving.description import ModelDescription
 from ..records.auditing.examination import Examination
-from ..records.converting.conversion import checked_options, write_records
+from ..records.converting.conversion import checked_options
+from ..records.converting.in_place import records_in_place
 from ..records.converting.reuse import Converted, find_input
-from ..records.converting.sharding import Storing
 from ..records.errors import ShardsmithError, option
 from ..records.jobs.runner import Runner
-from ..records.reading.discovery import find_records
+from ..records.reading.discovery import Listing, find_records
 from ..records.sources.dataset import Source
 from ..records.sources.options import SourceOptions
 from ..records.sources.plan import Plan
@@ -38,8 +38,6 @@ from ..records.targets.pages import page_id
 from .report.sections import class_table, render_page, sections_of
 
 METRICS_FILE, TABLE_FILE, PAGE_FILE = "metrics.json", "examples.csv", "evaluation.html"
-# Small, so that the work spreads and the progress bar moves.
-_SHARD_BYTES = 64 << 20
 # So many of a run's training images are sought in a dataset, to tell whether it is the run's own.
 _SOUGHT = 64
 
@@ -59,8 +57,7 @@ def evaluate(
 
     Args:
         model: A SavedModel, a folder of its versions, or a run's output.
-        data: Records, or any dataset that `records.convert` reads. That is converted into the
-            temporary folder first, and removed from there afterwards.
+        data: Records, or any dataset that `records.convert` reads.
         split: The one split to score, or "all". By default all are scored together, except a
             `train` that the data brings or that the model's run trained on, and the images of
             other splits that are also in it.
@@ -152,7 +149,7 @@ class _Records:
     `may_be_trained_on` is false if their train split is only our own cut of data that is new.
     """
 
-    uri: str
+    listing: Listing
     splits: list[str]
     may_be_trained_on: bool = True
     notes: tuple[str, ...] = ()
@@ -162,8 +159,8 @@ def _score(
     model: Model, stored: _Records, split: str | None, runner: Runner, scratch: str
 ) -> Scored:
     """The figures, without `train` and the copies of its images, unless they are asked for."""
-    score = functools.partial(score_splits, model, stored.uri, runner=runner, scratch=scratch)
-    listing = find_records(stored.uri)
+    score = functools.partial(score_splits, model, stored.listing, runner=runner, scratch=scratch)
+    listing = stored.listing
     trained = [name for name in listing.splits if FOLDER_SPLITS.get(name.lower()) == "train"]
     held_out = [name for name in stored.splits if name not in trained]
     if split == "all" or not (stored.may_be_trained_on and trained and held_out):
@@ -207,10 +204,10 @@ def _as_records(
         )
         if listing is None or listing.manifest is None:
             raise
-        return _Records(data, _chosen(listing.splits, split))
+        return _Records(listing, _chosen(listing.splits, split))
     runner.check(source.uri)
     if isinstance(source, Converted):
-        return _Records(source.uri, _chosen(source.manifest.splits, split))
+        return _Records(find_records(source.uri), _chosen(source.manifest.splits, split))
     if model.rendering.bands and not source.plan.bands:
         plan = Plan.of(source.plan, bands=model.rendering.bands)
         reasons = source.reasons | {"bands": "The bands are those of the model's training."}
@@ -224,14 +221,13 @@ def _as_records(
     may_be_trained_on = source.brings_train or bool(is_own)
     needed = {*splits, "train"} if may_be_trained_on else splits  # to find its copies
     source = dataclasses.replace(source, examples=[e for e in source.examples if e.split in needed])
-    folder = storage.join(scratch, "records")
-    manifest = write_records(source, folder, Storing(shard_bytes=_SHARD_BYTES), runner)
-    skipped = manifest.notes.get("skipped")
+    listing = records_in_place(source, storage.join(scratch, "records"), runner)
+    skipped = listing.manifest and listing.manifest.notes.get("skipped")
     notes = [f"Bad or unlabelled files that were skipped: {skipped:,}."] if skipped else []
     if is_own and splits == ["train"]:
         notes.append("The model was trained on all of these examples.")
-    splits = [name for name in manifest.splits if name in splits]
-    return _Records(folder, splits, may_be_trained_on, tuple(notes))
+    splits = [name for name in listing.splits if name in splits]
+    return _Records(listing, splits, may_be_trained_on, tuple(notes))
 
 
 def _find(model: Model, data: str, options: SourceOptions) -> Source | Converted:

@@ -30,7 +30,7 @@ from . import trainer as builtin_trainer
 from .gate_check import GateCheck
 from .preflight import prepared
 from .pusher import Pusher
-from .settings import PIPELINE_NAME, Settings, part
+from .settings import MEMO, PIPELINE_NAME, Settings, part
 from .trial import backbone_fingerprint, is_absent_folder
 
 _OWN_TRAINERS_STEPS = 200
@@ -59,6 +59,8 @@ def create_pipeline(
     is_elsewhere = run_parameters and is_absent_folder(settings.backbone)
     if settings.pretrained and "normalize" not in settings.model_fields_set and not is_elsewhere:
         settings = prepared(settings, settings.task)
+    # On a cluster no folder outlasts a step.
+    memo = storage.join(pipeline_root, MEMO) if metadata_path else None
     source = _example_gen(settings)
     examples, schema = source.outputs["examples"], source.outputs["schema"]
     statistics = ImageStatistics(examples, schema)
@@ -69,10 +71,11 @@ def create_pipeline(
         recipe=recipe_of(settings),
         store=settings.store,
         preprocessing_fn=settings.preprocessing_fn,
+        memo=memo,
     )
     graph = transform.outputs["transform_graph"]
     transformed = transform.outputs.get("transformed_examples")
-    trainer = _trainer(settings, transformed or examples, graph)
+    trainer = _trainer(settings, transformed or examples, graph, memo)
     model = trainer.outputs["model"]
     skew = SkewValidator(
         model=model, examples=examples, transform_graph=graph, transformed_examples=transformed
@@ -82,6 +85,7 @@ def create_pipeline(
         examples,
         skew.outputs["blessing"],
         serving_dir=serving_dir,
+        memo=memo,
         options=settings.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_OF_A_MODEL),
         code=_code_of(settings, "model", "trainer", "pixel_fn", "preprocessing_fn"),
         **part(settings, Gates),
@@ -167,7 +171,9 @@ def _example_gen(settings: Settings) -> Any:
     return ImageExampleGen(input_base=settings.data, **part(settings, WindowOptions))
 
 
-def _trainer(settings: Settings, examples: Any, graph: Any) -> tfx.components.Trainer:
+def _trainer(
+    settings: Settings, examples: Any, graph: Any, memo: str | None
+) -> tfx.components.Trainer:
     return tfx.components.Trainer(
         examples=examples,
         transform_graph=graph,
@@ -176,6 +182,7 @@ def _trainer(settings: Settings, examples: Any, graph: Any) -> tfx.components.Tr
         custom_config={
             "options": settings.for_trainer(),
             "keeps_normalization": "normalize" in settings.model_fields_set,
+            "memo": memo,
             "code": _code_of(settings, "model", "trainer"),
             **release(),
         },

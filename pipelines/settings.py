@@ -13,6 +13,7 @@ from ..records.sources.options import WindowOptions
 from .training_options import TrainingOptions
 
 PIPELINE_NAME = "shardsmith"
+MEMO = ".memo"  # in a local pipeline's root: what was computed from each image
 # The options that cannot take effect beside each of these.
 _UNUSED_WITH = {
     "trainer": ("backbone", "augment_with", "minutes", "fine_tune_steps"),

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
+import tempfile
 from typing import Any
 
 import keras
@@ -13,14 +13,14 @@ import tensorflow as tf
 from tfx.components.trainer.fn_args_utils import FnArgs
 
 from ..components import export_model
+from ..components.executor import memo_folder
 from ..components.serving.provenance import without_secrets
 from ..components.tasks import TASKS
 from ..components.tasks.task import MOST_BOXES, Pace
 from ..components.training import budget
-from ..components.training.backbones import load_backbone, normalization_of, unfreeze
+from ..components.training.backbones import digest_of, load_backbone, normalization_of, unfreeze
 from ..components.training.course import Course, Lesson
 from ..components.training.drawing_order import hold_out
-from ..components.training.feature_cache import FeatureCache
 from ..components.training.held_out import HeldOut
 from ..components.training.learners import HeadOnBackbone, Learner, WholeNetwork
 from ..components.training.log import TrainingLog
@@ -29,7 +29,7 @@ from ..components.training.training_set import TrainingSet
 from ..components.transform.preprocessing import Preprocessing
 from ..components.transform.recipe import Recipe, declared_statistics
 from ..records.errors import ShardsmithError, option
-from ..records.jobs.allocator import keep_freed_memory
+from ..records.store.memo import memo_in
 from .training_options import DEFAULT_BACKBONE, DEFAULT_NORMALIZATION, TrainingOptions
 
 _WHOLE_NETWORK = Pace(batch_size=8, learning_rate=3e-3, steps=600, pixels=300_000_000)
@@ -47,12 +47,12 @@ _MOST_TO_MIRROR = 2000
 def run_fn(fn_args: FnArgs) -> None:
     """Trains and exports as `fn_args.custom_config["options"]`, which are `TrainingOptions`, say.
 
-    What they and `fn_args.train_steps` leave open is chosen from the data.
+    What they and `fn_args.train_steps` leave open is chosen from the data. The folder under the
+    key "memo", if any, keeps a backbone's features for later runs.
 
     Raises ShardsmithError if there is nothing to learn, the model does not suit the task, or the
     loss is not finite.
     """
-    keep_freed_memory()
     training = Training(fn_args)
     model = training.train()
     export_model(
@@ -81,8 +81,8 @@ class Training:
     """
 
     def __init__(self, fn_args: FnArgs) -> None:
-        self.args = fn_args
-        self.options = TrainingOptions(**(fn_args.custom_config or {}).get("options", {}))
+        self.args, self.config = fn_args, fn_args.custom_config or {}
+        self.options = TrainingOptions(**self.config.get("options", {}))
         self.preprocessing = Preprocessing.load(fn_args.transform_graph_path)
         self.size, self.class_count = self.preprocessing.size, len(self.preprocessing.classes)
         if self.preprocessing.task is None or not self.class_count:
@@ -123,7 +123,7 @@ class Training:
     def _train_on_backbone(self, name: str) -> keras.Model:
         known, options, task = self.preprocessing, self.options, self.task
         backbone = load_backbone(name, self.size, task, is_limited=known.is_size_chosen)
-        keeps = (self.args.custom_config or {}).get("keeps_normalization")
+        keeps = self.config.get("keeps_normalization")
         backbone = _in_layout(backbone, known, None if keeps else _renormalizing(known, name))
         backbone.trainable = False
         features = [keras.Input(output.shape[1:]) for output in backbone.outputs]
@@ -134,8 +134,12 @@ class Training:
 
         # The system's temporary folder is often memory.
         folder = self.args.model_run_dir if os.path.isdir(self.args.model_run_dir) else None
-        with contextlib.closing(FeatureCache(folder)) as cache:
-            learner = HeadOnBackbone(backbone, head, cache, self.examples, task, options.seed)
+        with (
+            tempfile.TemporaryDirectory(prefix=".features-", dir=folder) as passing,
+            memo_in(memo_folder(self.config.get("memo")) or passing) as memo,
+        ):
+            memo = memo.about("features", digest_of(backbone, known.input_shape))
+            learner = HeadOnBackbone(backbone, head, memo, self.examples, task, options.seed)
             lesson = self._lesson(learner, task.head_pace, ())
             course = self._course(lesson)
             course.learn(lesson, options.chooses_changes and len(self.examples) <= _MOST_TO_MIRROR)

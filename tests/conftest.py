@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from shardsmith.records.jobs.collector import collect_seldom
+from shardsmith.records.jobs.process import tune_process
 
 from .buckets import gcs_bucket, s3_bucket  # noqa: F401
 from .engines import seaweedfs  # noqa: F401
@@ -11,7 +11,7 @@ from .engines import seaweedfs  # noqa: F401
 # Cloud clients must not look for credentials on the network.
 os.environ.update(NO_GCE_CHECK="true", AWS_EC2_METADATA_DISABLED="true")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-collect_seldom()
+tune_process(trains=False)
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import tensorflow as tf
@@ -15,6 +15,7 @@ from ...records.converting.sharding import runs_of
 from ...records.errors import ShardsmithError
 from ...records.jobs.threads import in_threads
 from ...records.store import storage
+from ...records.store.memo import Memo
 from ..graphs import reason_of
 from ..serving.served_model import ServedModel, served
 from .examples import FAULT, Answer, Fields
@@ -30,17 +31,23 @@ _loading = threading.Lock()
 
 
 def answers(
-    model: Model, examples: Iterable[Fields], *, optimized: bool
+    model: Model, examples: Iterable[Fields], *, optimized: bool, memo: Memo | None = None
 ) -> Iterator[tuple[Fields, Answer | str]]:
     """Each example in order, with its answer, or else with the reason why it has none.
 
-    An example that has a `FAULT` is not sent, and that is its reason.
+    An example that has a `FAULT` is not sent, and that is its reason. Nor is one sent whose
+    answer is in `memo`.
 
     Raises:
         ShardsmithError: if the model cannot be loaded, or fails whatever it is sent.
     """
-    with _loading:
-        request = _load(model.uri, model.digest, optimized)[0]
+    known = (memo or Memo()).about("answers", model.digest, optimized)
+
+    def request(signature: str, inputs: list[bytes]) -> list[Answer]:
+        return known.each(
+            inputs, lambda new: _sent(model, optimized, signature, [inputs[i] for i in new])
+        )
+
     least = _BATCH_BYTES // model.batch_size
     batches = runs_of(examples, lambda example: max(len(example["image"]), least), _BATCH_BYTES)
     ask = functools.partial(_ask, model, request)
@@ -49,11 +56,11 @@ def answers(
 
 
 def _ask(
-    model: Model, request: ServedModel, batch: list[Fields]
+    model: Model, request: Callable[..., list[Answer]], batch: list[Fields]
 ) -> list[tuple[Fields, Answer | str]]:
     """A batch that fails is halved, until the examples to blame stand alone."""
     try:
-        outputs = request(*_request(model, batch))
+        return list(zip(batch, request(*_request(model, batch)), strict=True))
     except (tf.errors.InvalidArgumentError, _Unfit) as error:
         if len(batch) == 1:
             return [(batch[0], str(error) if isinstance(error, _Unfit) else reason_of(error))]
@@ -61,16 +68,19 @@ def _ask(
         return _ask(model, request, batch[:half]) + _ask(model, request, batch[half:])
     except tf.errors.OpError as error:
         raise ShardsmithError(f"{model.uri} cannot be run: {reason_of(error)}") from None
+
+
+def _sent(model: Model, optimized: bool, signature: str, inputs: list[bytes]) -> list[Answer]:
+    with _loading:
+        request = _load(model.uri, model.digest, optimized)[0]
+    outputs = request(signature, inputs)
     for name, output in outputs.items():
-        if np.shape(output)[:1] != (len(batch),):
+        if np.shape(output)[:1] != (len(inputs),):
             raise ShardsmithError(
                 f"{model.uri}: its output {name!r} has no row for each image. Give it a batch "
                 "dimension, and export the model again."
             )
-    return [
-        (example, {name: output[row] for name, output in outputs.items()})
-        for row, example in enumerate(batch)
-    ]
+    return [{name: output[row] for name, output in outputs.items()} for row in range(len(inputs))]
 
 
 class _Unfit(Exception):
@@ -110,7 +120,7 @@ def _serialized(example: Fields, columns: dict[str, tf.DType]) -> bytes:
                 raise _Unfit(
                     f"Its column {name!r} holds {value!r:.40}, and the model takes {dtype.name}."
                 ) from None
-    return record.SerializeToString()
+    return record.SerializeToString(deterministic=True)
 
 
 @functools.lru_cache(maxsize=1)
@@ -120,5 +130,5 @@ def _load(uri: str, digest: str, optimized: bool) -> tuple[ServedModel, contextl
     if not storage.is_local(uri):
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="shardsmith-model-"))
         for name in storage.list_files(uri):
-            storage.write_bytes(f"{folder}/{name}", storage.read_bytes(storage.join(uri, name)))
+            storage.copy(storage.join(uri, name), f"{folder}/{name}")
     return stack.enter_context(served(folder, optimized=optimized)), stack

@@ -15,9 +15,10 @@ from ...records.features import classes_of
 from ...records.images.checking import without_tag
 from ...records.jobs.mapping import map_shards
 from ...records.jobs.runner import Runner
-from ...records.reading.discovery import Paths, ShardFile, find_records
+from ...records.reading.discovery import Listing, Paths, ShardFile, find_records
 from ...records.reading.source import StoredSplit
 from ...records.store import storage
+from ...records.store.memo import Memo
 from ...records.targets.classes import Classes
 from ..scoring import ClassMatch
 from ..tasks import Task
@@ -52,25 +53,27 @@ class _Part:
 
 def score_splits(
     model: Model,
-    records: Paths,
+    records: Paths | Listing,
     splits: Sequence[str],
     classes: Collection[str] | None = None,
     *,
     but: Mapping[str, Collection[int]] | None = None,
     runner: Runner | None = None,
     scratch: storage.Uri | None = None,
+    memo: Memo | None = None,
 ) -> Scored:
     """Sends every record of `splits` to the model, and scores its answers.
 
     With `classes`, the figures cover only the truth of the classes so named. `but` has the
     positions of records to leave out, by their shard's URI. `runner` and `scratch` are those of
-    `map_shards`.
+    `map_shards`, and `memo` keeps the answers.
 
     Raises:
         ShardsmithError: if the model cannot be run or scored, the records lack its target, its
             columns or all of its classes, or it cannot answer one of them.
     """
-    keys, listing = require_task(model).target.keys, find_records(records)
+    keys = require_task(model).target.keys
+    listing = records if isinstance(records, Listing) else find_records(records)
     features = StoredSplit(listing, listing.split_name(splits[0])).features
     if not set(keys) <= features.keys():
         raise ShardsmithError(
@@ -92,8 +95,9 @@ def score_splits(
     }
     image, is_long = features.get("image"), count >= WORTH_OPTIMIZING
     only_jpegs_turn = getattr(image, "only_jpegs_turn", model.rendering.only_jpegs_turn)
+    memo = memo and memo.shared_by(sum(map(len, jobs.values())))
     mapped = map_shards(
-        functools.partial(_score_shard, model, match, data.fill, only_jpegs_turn, is_long),
+        functools.partial(_score_shard, model, match, data.fill, only_jpegs_turn, is_long, memo),
         jobs,
         runner or Runner(),
         tally=_Part,
@@ -131,6 +135,7 @@ def _score_shard(
     ignore_id: int,
     only_jpegs_turn: bool,
     optimized: bool,
+    memo: Memo | None,
     job: tuple[str, ShardFile, Collection[int]],
 ) -> _Part:
     (split, shard, left_out), tally = job, Tally(match, ignore_id)
@@ -145,7 +150,7 @@ def _score_shard(
     if only_jpegs_turn != model.rendering.only_jpegs_turn and require_task(model).target.moves:
         # The answer must stand in the frame of the truth, whichever is the older.
         examples = (e | {"image": without_tag(e["image"], not only_jpegs_turn)} for e in examples)
-    answered = answers(model, examples, optimized=optimized)
+    answered = answers(model, examples, optimized=optimized, memo=memo)
     return _Part(tally, in_tables(itertools.starmap(row, answered)))
 
 

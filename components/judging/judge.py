@@ -15,7 +15,8 @@ from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from ...records.errors import ShardsmithError
-from ..executor import Artifacts, BeamExecutor, ExamplesWindow, VersionedSpec, release
+from ...records.store.memo import memo_in
+from ..executor import Artifacts, BeamExecutor, ExamplesWindow, VersionedSpec, memo_folder, release
 from ..serving.provenance import Provenance, without_secrets
 from ..serving.skew import read_skew_report
 from ..serving.versions import find_baseline, fingerprint, newest_model, versions, withdrawn
@@ -26,6 +27,7 @@ from .verdict import Verdict, judge
 class Spec(VersionedSpec):
     PARAMETERS = {
         "gates": ExecutionParameter(type=str),
+        "memo": ExecutionParameter(type=str, optional=True),
         "made_by": ExecutionParameter(type=str),
         "serving_dir": ExecutionParameter(type=str, optional=True),
     }
@@ -96,16 +98,18 @@ class Executor(BeamExecutor):
         skews = [read_skew_report(each.uri) for each in input_dict.get("infra_blessing") or ()]
         verdict = Verdict(reasons=[problem for skew in skews for problem in skew["problems"]])
         if not verdict.reasons:  # a model that cannot be served may not even load
-            verdict = judge(
-                _saved_model(model),
-                examples.uris,
-                Gates.model_validate_json(exec_properties["gates"]),
-                baseline_dir=_baseline(input_dict, exec_properties),
-                origin=_origin(examples, exec_properties),
-                withdrawn=_withdrawn(exec_properties),
-                runner=self.runner,
-                scratch=blessing.uri,
-            )
+            with memo_in(exec_properties.get("memo")) as memo:
+                verdict = judge(
+                    _saved_model(model),
+                    examples.uris,
+                    Gates.model_validate_json(exec_properties["gates"]),
+                    baseline_dir=_baseline(input_dict, exec_properties),
+                    origin=_origin(examples, exec_properties),
+                    withdrawn=_withdrawn(exec_properties),
+                    runner=self.runner,
+                    scratch=blessing.uri,
+                    memo=memo,
+                )
         verdict.save(blessing.uri)
         # As stock Evaluator sets them, for Pusher and LatestBlessedModelStrategy.
         blessing.set_int_custom_property("blessed", int(not verdict.reasons))
@@ -125,6 +129,7 @@ class Judge(base_beam_component.BaseBeamComponent):
         infra_blessing: from SkewValidator. A model that it refuses is not run.
         serving_dir: where models are pushed. Its newest other version is the baseline.
         baseline_model: in place of that, a model such as LatestBlessedModelStrategy resolves.
+        memo: a local folder that keeps each model's answers, for later runs to reuse.
         options: JSON values that say how the model was made, for its provenance.
         code: digests of whatever else it depends on. A rollback holds until these, the options or
             the examples change.
@@ -146,6 +151,7 @@ class Judge(base_beam_component.BaseBeamComponent):
         *,
         serving_dir: str | os.PathLike[str] | None = None,
         baseline_model: types.BaseChannel | None = None,
+        memo: str | os.PathLike[str] | None = None,
         options: Mapping[str, Any] | None = None,
         code: Sequence[str] = (),
         **gates: Any,
@@ -160,6 +166,7 @@ class Judge(base_beam_component.BaseBeamComponent):
             infra_blessing=infra_blessing,
             baseline_model=baseline_model,
             serving_dir=os.fspath(serving_dir) if serving_dir else None,
+            memo=memo_folder(memo),
             made_by=json.dumps([without_secrets(dict(options or {})), list(code)], sort_keys=True),
             gates=checked.model_dump_json(),
             blessing=types.Channel(type=standard_artifacts.ModelBlessing),

@@ -14,6 +14,7 @@ from ...records.jobs.runner import Runner
 from ...records.reading.discovery import Paths, find_records
 from ...records.sources.files.spans import has_spans
 from ...records.store import storage
+from ...records.store.memo import Memo
 from ..inference.evaluation import score_splits, some_of
 from ..inference.model import Model
 from ..inference.tally import Evaluation
@@ -89,6 +90,7 @@ def judge(
     withdrawn: Collection[str] = (),
     runner: Runner | None = None,
     scratch: str | None = None,
+    memo: Memo | None = None,
 ) -> Verdict:
     """Scores a SavedModel, and holds it to `gates`.
 
@@ -99,6 +101,7 @@ def judge(
         origin: What the caller knows of the provenance. Its `inputs` stand for all but the data.
         withdrawn: The fingerprints and inputs of the models that rollbacks have withdrawn.
         runner, scratch: Those of `map_shards`, for the passes over the examples.
+        memo: Keeps the answers, so that a model need not give them again as the baseline.
 
     Raises:
         ShardsmithError: if the model or the examples cannot be read, or do not fit each other.
@@ -111,7 +114,14 @@ def judge(
 
     def score(model: Model, split: str, only: list[str] | None) -> Evaluation:
         return score_splits(
-            model, examples_uri, [split], only, but=leaks.positions, runner=runner, scratch=scratch
+            model,
+            listing,
+            [split],
+            only,
+            but=leaks.positions,
+            runner=runner,
+            scratch=scratch,
+            memo=memo,
         ).evaluation
 
     for warning in leaks.warnings():

@@ -11,6 +11,7 @@ from typing import Any
 
 import keras
 import numpy as np
+import xxhash
 
 from ...records.errors import ShardsmithError, option
 from ...records.images.choices import Normalization
@@ -72,6 +73,15 @@ def download(name: str) -> None:
             f"{option('backbone', 'FOLDER')}, or start from random weights with "
             f"{option('backbone', 'none')}."
         ) from error
+
+
+def digest_of(backbone: keras.Model, shape: tuple[int, int, int]) -> str:
+    """Changes with anything that the features depend on: the weights, and what it does to noise."""
+    digest, noise = xxhash.xxh3_128(), np.random.default_rng(0).normal(size=(1, *shape))
+    probed = backbone(noise.astype(np.float32))
+    for values in [*backbone.weights, *keras.tree.flatten(probed)]:
+        digest.update(np.ascontiguousarray(values))
+    return digest.hexdigest()
 
 
 def unfreeze(model: keras.Model) -> None:

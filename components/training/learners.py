@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import abc
+import functools
 import itertools
+import pickle
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
@@ -13,10 +15,10 @@ import numpy as np
 import tensorflow as tf
 
 from ...records.features.parsing import as_written
+from ...records.store.memo import Memo
 from ..tasks import Task
 from ..transform.preprocessing import Tensors
 from .augmentation import mirrored
-from .feature_cache import FeatureCache, feature_rows, stacked
 from .feeding import feed
 from .progress import Progress
 from .training_set import TrainingSet
@@ -39,7 +41,7 @@ class Learner(abc.ABC):
     def __init__(self, examples: TrainingSet, task: Task, seed: int) -> None:
         self.examples, self.task = examples, task
         self._random = np.random.default_rng(seed)
-        self._at_once = max(examples.preprocessing.batch_size // 4, 1)
+        self._at_once = max(examples.preprocessing.batch_size // 2, 1)
 
     def prepare(self, positions: np.ndarray, changes: Collection[str], seconds: float) -> int:
         """Readies the first of these examples, for at most `seconds`. Returns how many."""
@@ -109,7 +111,8 @@ class WholeNetwork(Learner):
 class HeadOnBackbone(Learner):
     """A head that learns from the features of a few views of each image.
 
-    Features that the cache has no room for are computed again each time that they are drawn.
+    The features are found in `memo` by the pixels that they come from. Those that it has no room
+    for are computed again each time that they are drawn.
     `seconds_an_image` is how long the backbone has taken for one.
     """
 
@@ -117,13 +120,14 @@ class HeadOnBackbone(Learner):
         self,
         backbone: keras.Model,
         head: keras.Model,
-        cache: FeatureCache,
+        memo: Memo,
         examples: TrainingSet,
         task: Task,
         seed: int,
     ) -> None:
         super().__init__(examples, task, seed)
-        self.network, self._backbone, self._cache = head, backbone, cache
+        self.network, self._backbone, self._memo = head, backbone, memo
+        self._kept: dict[tuple[int, int], tuple[str, str]] = {}  # the keys of features and truth
         self._is_hurried, self.seconds_an_image = False, 0.0
         images, *truth = self._view(np.arange(0), _PLAIN, ()).element_spec
         features = tuple(tf.TensorSpec(each.shape, tf.float16) for each in backbone.outputs)
@@ -145,16 +149,15 @@ class HeadOnBackbone(Learner):
 
     def prepare(self, positions: np.ndarray, changes: Collection[str], seconds: float) -> int:
         views, started = _views(changes), time.monotonic()
-        missing = [(p, v) for v in views for p in positions.tolist() if (p, v) not in self._cache]
+        missing = [(p, v) for v in views for p in positions.tolist() if (p, v) not in self._kept]
         progress = Progress("Computing features")
         for done, _ in enumerate(self._rows(missing, changes), 1):
             spent = time.monotonic() - started
             progress.reach(min(max(done / len(missing), spent / seconds), 1))
-            self.seconds_an_image = spent / done
-            if spent > seconds or (self._cache.is_full and seconds < np.inf):
+            if spent > seconds or (self._memo.room <= 0 and seconds < np.inf):
                 self._is_hurried = True
-                return sum((position, _PLAIN) in self._cache for position in positions.tolist())
-            if self._cache.is_full:
+                return sum((position, _PLAIN) in self._kept for position in positions.tolist())
+            if self._memo.room <= 0:
                 break
         return len(positions)
 
@@ -162,27 +165,48 @@ class HeadOnBackbone(Learner):
         views = self._random.choice(_views(changes), len(draws)).tolist()
         keys = list(zip(draws.tolist(), views, strict=True))
         if self._is_hurried:
-            keys = [key if key in self._cache else (key[0], _PLAIN) for key in keys]
+            keys = [key if key in self._kept else (key[0], _PLAIN) for key in keys]
         return _batched(self._rows(keys, changes), size)
 
     def outputs(self, positions: np.ndarray, *, is_mirrored: bool = False) -> Iterator[Any]:
         keys = [(position, _MIRRORED if is_mirrored else _PLAIN) for position in positions.tolist()]
         return (self._forward(batch[0]) for batch in _batched(self._rows(keys, ()), self._at_once))
 
-    def _rows(self, keys: list[tuple[int, int]], changes: Collection[str]) -> Iterator[Any]:
-        """The row of each (position, view), from the cache or else computed and offered to it."""
-        are_new = [key not in self._cache for key in keys]
-        new = list(itertools.compress(keys, are_new))
-        computed = {
-            view: feature_rows(
-                self._compute, self._view(np.array([p for p, v in new if v == view]), view, changes)
-            )
+    def _rows(self, wanted: list[tuple[int, int]], changes: Collection[str]) -> Iterator[Any]:
+        """(features, *truth) for each (position, view). Only those that are not kept are read."""
+        are_new = [each not in self._kept for each in wanted]
+        new = list(itertools.compress(wanted, are_new))
+        read = {
+            view: self._read([p for p, v in new if v == view], view, changes)
             for view in sorted({view for _, view in new})
         }
-        for key, is_new in zip(keys, are_new, strict=True):
+        for (position, view), is_new in zip(wanted, are_new, strict=True):
             if is_new:
-                self._cache.add(key, row := next(computed[key[1]]))
-            yield row if is_new else self._cache[key]
+                yield next(read[view])
+                continue
+            features, truth = map(self._memo.get, self._kept[position, view])
+            is_lost = features is None or truth is None
+            yield next(self._read([position], view, changes)) if is_lost else (features, *truth)
+
+    def _read(self, positions: list[int], view: int, changes: Collection[str]) -> Iterator[Any]:
+        places, memo = iter(positions), self._memo
+        for batch in self._view(np.array(positions), view, changes):
+            images, *truths = (np.ascontiguousarray(each) for each in batch)
+            found = memo.each(images, functools.partial(self._features, images))
+            for index, features in enumerate(found):
+                truth = [each[index] for each in truths]
+                keys, place = (memo.key(images[index]), memo.key(pickle.dumps(truth))), next(places)
+                if memo.get(keys[1]) is None:
+                    memo.put(keys[1], truth)
+                if all(map(memo.has, keys)):
+                    self._kept[place, view] = keys
+                yield features, *truth
+
+    def _features(self, images: np.ndarray, chosen: list[int]) -> list[Any]:
+        started = time.monotonic()
+        features = [each.numpy() for each in self._compute(images[chosen])]
+        self.seconds_an_image = (time.monotonic() - started) / len(chosen)
+        return list(zip(*features, strict=True))
 
     def _view(self, positions: np.ndarray, view: int, changes: Collection[str]) -> tf.data.Dataset:
         stored = self._stored(positions, view == _MIRRORED)
@@ -197,4 +221,14 @@ def _views(changes: Collection[str]) -> tuple[int, ...]:
 
 def _batched(rows: Iterator[Any], size: int) -> Iterator[Any]:
     while batch := list(itertools.islice(rows, size)):
-        yield stacked(batch)
+        yield tf.nest.map_structure(_stacked, *batch)
+
+
+def _stacked(*values: np.ndarray) -> np.ndarray:
+    """Lists of different lengths are padded with zeros."""
+    if len({np.shape(value) for value in values}) == 1:
+        return np.stack(values)
+    batch = np.zeros((len(values), *max(value.shape for value in values)), values[0].dtype)
+    for row, value in zip(batch, values, strict=True):
+        row[: len(value)] = value
+    return batch

@@ -58,7 +58,7 @@ class TrainingSet:
     def stored(self, positions: np.ndarray, batch_size: int) -> tf.data.Dataset:
         """Batches of these examples in this order, with their targets as they are stored."""
 
-        # With `from_generator`, TensorFlow would undo `keep_freed_memory` for the whole process.
+        # With `from_generator`, TensorFlow would undo what `tune_process` tells the allocator.
         @as_written
         def record(position: tf.Tensor) -> tf.Tensor:
             read = tf.numpy_function(

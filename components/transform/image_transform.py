@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import typing
 from typing import Any, Literal
 
@@ -18,6 +19,7 @@ from ...records.reading.counting import class_counts
 from ...records.reading.discovery import find_records
 from ...records.reading.source import StoredSplit
 from ...records.store import storage
+from ...records.store.memo import memo_in
 from .. import user_code
 from ..executor import (
     Artifacts,
@@ -25,10 +27,11 @@ from ..executor import (
     ExamplesWindow,
     VersionedSpec,
     describe_examples,
+    memo_folder,
     read_schema,
 )
 from .groups import save_column_groups
-from .pixels import pixel_reader
+from .pixels import pixel_changer
 from .preprocessing import Preprocessing
 from .recipe import RECIPE_JSON, Recipe
 from .source_images import check_source, with_rendering, with_size
@@ -42,6 +45,7 @@ class Spec(VersionedSpec):
         "recipe": ExecutionParameter(type=str),
         "store": ExecutionParameter(type=str),
         "preprocessing_fn": ExecutionParameter(type=str, optional=True),
+        "memo": ExecutionParameter(type=str, optional=True),
         "source_hash": ExecutionParameter(type=str, optional=True),
     }
     INPUTS = {
@@ -75,22 +79,24 @@ class Executor(BeamExecutor):
         files = {split: listing.splits[listing.split_name(split)] for split in examples.splits}
         sized = with_size(declared, manifest, files)
         scratch = storage.join(graph_uri, ".scratch")
-        transformation = Transformation(
-            with_rendering(sized, manifest, files, self.runner, scratch),
-            exec_properties.get("preprocessing_fn"),
-            schema,
-            files,
-            graph_uri,
-            self.runner,
-        )
-        if exec_properties["store"] == "none":
-            transformation.write_graph()
-        else:
-            (transformed,) = output_dict["transformed_examples"]
-            splits = transformation.write_graph_and_examples(
-                transformed.uri, exec_properties["store"]
+        with memo_in(exec_properties.get("memo")) as memo:
+            transformation = Transformation(
+                with_rendering(sized, manifest, files, self.runner, scratch),
+                exec_properties.get("preprocessing_fn"),
+                schema,
+                files,
+                graph_uri,
+                self.runner,
+                memo,
             )
-            describe_examples(transformed, splits, examples.span)
+            if exec_properties["store"] == "none":
+                transformation.write_graph()
+            else:
+                (transformed,) = output_dict["transformed_examples"]
+                splits = transformation.write_graph_and_examples(
+                    transformed.uri, exec_properties["store"]
+                )
+                describe_examples(transformed, splits, examples.span)
         save_column_groups(sized, schema, files.get("train", []), graph_uri, self.runner)
 
 
@@ -105,6 +111,7 @@ class ImageTransform(base_beam_component.BaseBeamComponent):
         store: "float32" for a Trainer that reads by the post-transform schema, "uint8" for a
             quarter of the size, or "none" to transform while training.
         preprocessing_fn: a TFT function, or its dotted path, from the other features to new ones.
+        memo: a local folder that keeps each image's resized pixels, for later runs to reuse.
 
     Raises:
         ShardsmithError: if `store` is unknown, a function cannot be imported by name, or the
@@ -122,11 +129,12 @@ class ImageTransform(base_beam_component.BaseBeamComponent):
         *,
         store: Store = "float32",
         preprocessing_fn: user_code.UserFunction | None = None,
+        memo: str | os.PathLike[str] | None = None,
     ) -> None:
         if store not in typing.get_args(Store):
             raise ShardsmithError(f"store is {store!r}; use one of {typing.get_args(Store)}.")
         # This refuses an unfit pixel_fn before anything runs.
-        pixel_reader(dataclasses.replace(recipe, size=recipe.size or TRIAL_SIZE))
+        pixel_changer(dataclasses.replace(recipe, size=recipe.size or TRIAL_SIZE))
         path = user_code.dotted_path(preprocessing_fn) if preprocessing_fn else None
         hashes = [user_code.source_hash(name) for name in (path, recipe.pixel_fn) if name]
         stored = None if store == "none" else types.Channel(type=standard_artifacts.Examples)
@@ -136,6 +144,7 @@ class ImageTransform(base_beam_component.BaseBeamComponent):
             recipe=RECIPE_JSON.dump_json(recipe).decode(),
             store=store,
             preprocessing_fn=path,
+            memo=memo_folder(memo),
             source_hash=" ".join(hashes) or None,
             transform_graph=types.Channel(type=standard_artifacts.TransformGraph),
             transformed_examples=stored,

@@ -27,26 +27,26 @@ def pixel_reader(
 ) -> Reader:
     """The function from a file's bytes to uint8 `[H, W, 3]` and the upright size, int32 `[2]`.
 
-    With `in_python` it is faster and cannot be saved; see `decode_scaled`.
+    It leaves out the `pixel_fn`. With `in_python` it is faster and cannot be saved; see
+    `decode_scaled`.
+    """
+    return _resizer(geometry_of(recipe), rendering, recipe.decode, in_python)
+
+
+def pixel_changer(recipe: Recipe) -> Callable[[tf.Tensor], tf.Tensor] | None:
+    """The recipe's `pixel_fn` for one resized image, if it has any.
 
     Raises:
-        ShardsmithError: if the recipe's `pixel_fn` could not be served exactly as it is trained.
+        ShardsmithError: if that could not be served exactly as it is trained.
     """
-    geometry = geometry_of(recipe)
-    resize = _resizer(geometry, rendering, recipe.decode, in_python)
     if recipe.pixel_fn is None:
-        return resize
+        return None
     try:
         with tf.init_scope():  # the check runs eagerly, even while a graph is being traced
-            change = _checked(user_code.load(recipe.pixel_fn), (*geometry.size, 3))
+            change = _checked(user_code.load(recipe.pixel_fn), (*geometry_of(recipe).size, 3))
     except _Unfit as error:
         raise ShardsmithError(f"{option('pixel_fn', recipe.pixel_fn)} {error}") from error
-
-    def read(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        pixels, size = resize(data)
-        return tf.ensure_shape(change(pixels), pixels.shape), size
-
-    return read
+    return lambda pixels: tf.ensure_shape(change(pixels), pixels.shape)
 
 
 class _Unfit(Exception):

@@ -25,7 +25,7 @@ from ...records.targets.classes import Classes
 from ...records.targets.registry import TARGETS, targets_in
 from .annotations import each, flattened, is_list, resized_target
 from .columns import ids_of, scalars
-from .pixels import pixel_reader
+from .pixels import pixel_changer, pixel_reader
 from .recipe import Recipe, geometry_of, rendering_of
 
 Tensors = dict[str, Any]
@@ -202,13 +202,19 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
             for key in self.targets
         }
 
-    def resize(self, inputs: Mapping[str, Any], *, in_python: bool = False) -> Tensors:
-        """The costly half: a batch of raw features as uint8 pixels, with targets to match."""
-        pixels, sizes = each(
-            pixel_reader(self.recipe, self.rendering, in_python=in_python),
-            scalars(inputs["image"]),
-            (tf.TensorSpec([*self.size, 3], tf.uint8), SIZE),
-        )
+    def pixels(self, files: tf.Tensor, *, in_python: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
+        """The costly part: image files as resized uint8 pixels, and their upright sizes."""
+        read = pixel_reader(self.recipe, self.rendering, in_python=in_python)
+        return each(read, files, (tf.TensorSpec([*self.size, 3], tf.uint8), SIZE))
+
+    def resize(self, inputs: Mapping[str, Any], known: Any = None) -> Tensors:
+        """A batch of raw features as uint8 pixels after any `pixel_fn`, with targets to match.
+
+        `known` is what `pixels` gives for their images, if the caller has that.
+        """
+        pixels, sizes = known or self.pixels(scalars(inputs["image"]))
+        if change := pixel_changer(self.recipe):
+            pixels = each(change, pixels, tf.TensorSpec([*self.size, 3], tf.uint8))
         outputs = {"id": ids_of(inputs), "image": pixels}
         geometry, classes = geometry_of(self.recipe), self.known_classes
         for target in targets_in(self.targets):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,28 +16,32 @@ from tensorflow_transform.tf_metadata import schema_utils
 from ...records.errors import ShardsmithError
 from ...records.features import Feature, Tensor
 from ...records.features.encoding import encode_batch
+from ...records.features.stored import Stored
 from ...records.images.branching import require
 from ...records.images.choices import MeanAndStd
 from ...records.jobs.threads import in_threads
 from ...records.reading.discovery import ShardFile
 from ...records.reading.source import shard_chunks
 from ...records.store.manifest import Shard
+from ...records.store.memo import Memo
 from ...records.store.shards import write_shard
 from .. import user_code
 from ..graphs import reason_of
 from .annotations import is_list
 from .columns import lists
 from .preprocessing import Preprocessing, Tensors
+from .recipe import geometry_of
 
 _LABELLED_SPLITS = ("train", "eval")
 
 
 @dataclass(frozen=True)
 class RawShard:
-    """One file of raw examples, and the split that it belongs to."""
+    """One file of raw examples, the split that it belongs to, and where its pixels are kept."""
 
     split: str
     file: ShardFile
+    memo: Memo
 
 
 class Moments:
@@ -92,14 +96,22 @@ def resize_shard(
         ShardsmithError: naming the first example that cannot be used, and why.
     """
     pixel_fn = preprocessing.recipe.pixel_fn and user_code.load(preprocessing.recipe.pixel_fn)
-    resize, features = _resizer(preprocessing, schema, pixel_fn), pixel_features(preprocessing)
+    decode, resize = _resizer(preprocessing, schema, pixel_fn)
+    features, recipe = pixel_features(preprocessing), preprocessing.recipe
+    memo = source.memo.about("pixels", geometry_of(recipe), preprocessing.rendering, recipe.decode)
     measures, total = is_measured(preprocessing, source.split), Moments()
     may_lack_labels = tf.constant(source.split not in _LABELLED_SPLITS)
+
+    def pixels_of(files: list[bytes]) -> Iterator[Any]:
+        return zip(*(values.numpy() for values in decode(tf.constant(files))), strict=True)
 
     def work(records: list[bytes]) -> tuple[list[bytes], Moments]:
         try:
             with tf.device("/CPU:0"):
-                batch = resize(tf.constant(records), may_lack_labels)
+                files = list(map(_image_file, records))
+                rows = memo.each(files, lambda missing: pixels_of([files[i] for i in missing]))
+                known = (tf.constant(np.stack(values)) for values in zip(*rows, strict=True))
+                batch = resize(tf.constant(records), may_lack_labels, *known)
                 encoded = encode_batch(features, batch) if uri else []
         except (tf.errors.InvalidArgumentError, ShardsmithError) as error:
             if len(records) == 1:
@@ -126,21 +138,24 @@ def resize_shard(
 
 
 @functools.lru_cache(maxsize=1)
-def _resizer(preprocessing: Preprocessing, schema: bytes, _pixel_fn: Any) -> Callable[..., Tensors]:
-    """Kept between shards, since optimising the graph takes as long as a thousand images.
+def _resizer(preprocessing: Preprocessing, schema: bytes, _pixel_fn: Any) -> tuple[Any, Any]:
+    """The graphs from files to pixels, and from records and their pixels to a stored batch.
 
+    They are kept between shards, since optimising them takes as long as a thousand images.
     `_pixel_fn` is only a key: a notebook may define another function under the same name.
     """
     raw_spec = schema_utils.schema_as_feature_spec(
         schema_pb2.Schema.FromString(schema)
     ).feature_spec
     spec = {name: raw_spec[name] for name in pixel_features(preprocessing) if name in raw_spec}
+    if isinstance(spec.get("id"), tf.io.FixedLenFeature):  # otherwise the image may name it
+        del spec["image"]
     single = [key for key, feature in preprocessing.target_features.items() if not is_list(feature)]
 
     @tf.function(autograph=False)
-    def resize(records: tf.Tensor, may_lack_labels: tf.Tensor) -> Tensors:
+    def resize(records: tf.Tensor, may_lack_labels: tf.Tensor, *known: tf.Tensor) -> Tensors:
         raw = tf.io.parse_example(records, spec)
-        batch = preprocessing.resize(raw, in_python=True)
+        batch = preprocessing.resize(raw, known)
         for key in single:
             if key in preprocessing.masks:  # even the quickest compression shrinks one tenfold
                 batch[key] = tf.io.encode_png(batch[key][..., tf.newaxis], compression=1)
@@ -149,7 +164,23 @@ def _resizer(preprocessing: Preprocessing, schema: bytes, _pixel_fn: Any) -> Cal
                 batch[key] = require(is_present | may_lack_labels, [f"It has no {key}"], batch[key])
         return batch
 
-    return resize.get_concrete_function(tf.TensorSpec([None], tf.string), tf.TensorSpec([], "bool"))
+    strings = tf.TensorSpec([None], tf.string)
+    decode = tf.function(lambda files: preprocessing.pixels(files, in_python=True), autograph=False)
+    known = (
+        tf.TensorSpec([None, *preprocessing.size, 3], "uint8"),
+        tf.TensorSpec([None, 2], "int32"),
+    )
+    return (
+        decode.get_concrete_function(strings),
+        resize.get_concrete_function(strings, tf.TensorSpec([], "bool"), *known),
+    )
+
+
+def _image_file(record: bytes) -> bytes:
+    try:
+        return Stored(record).file("image")
+    except ValueError:  # the graph says what is wrong
+        return b""
 
 
 def _unusable(record: bytes, source: ShardFile, error: Exception) -> ShardsmithError:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import tensorflow as tf
 from tensorflow_metadata.proto.v0 import schema_pb2
@@ -14,6 +14,7 @@ from ...records.jobs.runner import Runner
 from ...records.reading.discovery import ShardFile
 from ...records.store import storage
 from ...records.store.manifest import Shard
+from ...records.store.memo import Memo
 from ...records.store.transaction import Transaction
 from .analysis import write_transform_graph
 from .finishing import finish_shard, pixels_uri, stored_features
@@ -36,6 +37,7 @@ class Transformation:
     files: dict[str, list[ShardFile]]
     graph_uri: str
     runner: Runner
+    memo: Memo = field(default_factory=Memo)
 
     def __post_init__(self) -> None:
         if self._measures and not self.files.get("train"):
@@ -78,7 +80,11 @@ class Transformation:
 
     @property
     def _shards(self) -> dict[str, list[RawShard]]:
-        return {s: [RawShard(s, file) for file in files] for s, files in self.files.items()}
+        jobs = sum(map(len, self.files.values()))
+        return {
+            s: [RawShard(s, file, self.memo.shared_by(jobs)) for file in files]
+            for s, files in self.files.items()
+        }
 
     def _write_graph(self, moments: Moments) -> None:
         recipe = self.preprocessing.recipe

@@ -17,7 +17,7 @@ from tfx.proto.trainer_pb2 import TrainArgs
 from tfx.types import value_artifact
 
 from ...records.errors import ShardsmithError, spelling_flags
-from ...records.jobs.threads import follow_cpu_quota
+from ...records.jobs.process import tune_process
 
 TIMING = "timing"  # an output parameter of each step that the report lists
 _FOLDERS = {"minio": "minio", "s3": "s3", "gs": "gcs"}
@@ -27,7 +27,7 @@ _VALUES = {f"title: tfx.{kind.__name__}" for kind in value_artifact.ValueArtifac
 
 def main() -> None:
     """Runs the step that the process's arguments describe."""
-    follow_cpu_quota()
+    tune_process(trains=True)
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--target", choices=["kubeflow", "vertex"], default="kubeflow")
     parser.add_argument("--executor_class_path", required=True)

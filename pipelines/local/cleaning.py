@@ -13,6 +13,7 @@ from ...components.serving.versions import is_whole, versions
 from ...records.errors import ShardsmithError
 from ...records.store import locking, storage
 from ...records.store.manifest import SPAN_STORE, SPANS, Manifest
+from ..settings import MEMO
 from .folder import ARTIFACTS, METADATA, SERVING, is_run
 
 # ML Metadata itself is not in the base install. Each row is an artifact, a run that used or made
@@ -30,7 +31,8 @@ _SOURCES = "SELECT DISTINCT string_value FROM ExecutionProperty WHERE name = 'in
 def clean(run: str | os.PathLike[str]) -> int:
     """Removes the artifacts that neither the last run nor the served version needs.
 
-    No pushed model and no report is removed. Returns how many bytes that freed.
+    What was kept of each image goes too. No pushed model and no report is removed.
+    Returns how many bytes that freed.
 
     Raises:
         ShardsmithError: if `run` is no run's folder, or a run is at work there.
@@ -42,6 +44,7 @@ def clean(run: str | os.PathLike[str]) -> int:
     with locking.exclusive(str(folder)):
         before = _size(root)
         storage.remove_tree(trash)
+        storage.remove_tree(root / MEMO)
         for path in _unneeded(folder):
             # The cache would take a folder that is half removed for a whole one.
             path.rename(trash)

@@ -19,6 +19,7 @@ from tfx.utils import path_utils
 
 from ...components.serving.versions import served_as
 from ...components.transform.preprocessing import Preprocessing
+from ...records.converting.window import forget_listing
 from ...records.errors import ShardsmithError, option
 from ...records.features.schema import to_schema
 from ...records.store import ownership, storage
@@ -27,7 +28,7 @@ from ..beam_options import parse_beam_args
 from ..choices import choices_in
 from ..pipeline import create_pipeline, recipe_of
 from ..preflight import check_task
-from ..settings import Settings
+from ..settings import MEMO, Settings
 from .folder import ARTIFACTS, METADATA, SERVING
 from .leftovers import clear_leftovers
 
@@ -71,8 +72,10 @@ def run_steps(
     source, *later = runner.nodes
     if not settings.cache:
         storage.remove_tree(root / source / SPAN_STORE)
+        storage.remove_tree(root / MEMO)
     clear_leftovers(runner.store, root, resumed_step=source)
     manifest = Manifest.load(run(source).outputs["examples"].uri)
+    forget_listing()
     clear_leftovers(runner.store, root)
     for line in manifest.notes.get("conclusions", []):
         say(f"    {line}")

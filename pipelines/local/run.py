@@ -52,8 +52,15 @@ def run_in(folder: Path, settings: Settings, say: Listener, on_start: Listener) 
             f"The passes over the images run on {settings.cluster}. TFT's analyzers and training "
             "run on this machine, since Beam's Dask runner cannot run them."
         )
-    settings = _checked(settings, folder, say)
+    from ...records.converting.window import forget_listing
 
+    try:
+        return _run(folder, _checked(settings, folder, say), say, on_start)
+    finally:
+        forget_listing()
+
+
+def _run(folder: Path, settings: Settings, say: Listener, on_start: Listener) -> dict[str, Any]:
     on_start("Loading TFX")
     require_tfx()
     if settings.pretrained and not settings.backbone:
@@ -108,7 +115,7 @@ def _checked(settings: Settings, folder: Path, say: Listener) -> Settings:
 
 def _planned(data: str, given: WindowOptions, folder: Path) -> tuple[SourceOptions, Any]:
     """The data, read as the folder's last run of it was, and the options that read it so."""
-    from ...records.converting.window import Window, find_window
+    from ...records.converting.window import Window, find_window, remember_listing
 
     def read(options: SourceOptions) -> Window:
         return find_window(data, WindowOptions(**part(options, SourceOptions), spans=given.spans))
@@ -117,6 +124,7 @@ def _planned(data: str, given: WindowOptions, folder: Path) -> tuple[SourceOptio
     plans = json.loads(storage.read_bytes(path)) if storage.exists(path) else {}
     earlier = {} if Manifest.find(data) else plans.get(data, {})
     options, window = starting_from(earlier, given.of_source(), read)
+    remember_listing(window, options, given.spans)  # the first step would list it twice more
     if window.plan:
         storage.write_bytes(path, json.dumps({data: window.plan.keywords()}).encode())
     return options, window

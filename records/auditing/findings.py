@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
@@ -70,7 +71,7 @@ def audit(
     """Looks at every image of a dataset, and changes nothing.
 
     Args:
-        path: Records, or anything that `convert` reads, which is converted in a temporary folder.
+        path: Records, or anything that `convert` reads.
         html: Where to write a page that shows the findings as pictures.
         beam_args: Beam's flags, for a runner whose workers share this machine's temporary folder.
         source_options: As in `convert`, but bad files are listed in `skipped` by default.
@@ -88,14 +89,21 @@ def audit(
                 f"{path} holds records, on which {option(name)} has no effect; leave it out"
             )
         return _audit(find_records(path), str(path), html, Runner(beam_args))
-    from ..converting.conversion import convert
+    from ..converting.conversion import checked_options
+    from ..converting.in_place import records_in_place
+    from ..converting.reuse import Converted, find_input
 
     # The audit decodes every image itself.
     options: dict[str, Any] = {"check": "headers", "on_error": "skip", "max_skipped": 1}
     options |= source_options
+    source, runner = (
+        find_input(os.fspath(path), checked_options(options), as_named=True),
+        Runner(beam_args),
+    )
+    if isinstance(source, Converted):  # the latest span of records
+        return _audit(find_records(source.uri), str(path), html, runner)
     with tempfile.TemporaryDirectory(prefix="shardsmith-audit-") as folder:
-        convert(path, folder, beam_args=beam_args, **options)
-        return _audit(find_records(folder), str(path), html, Runner(beam_args))
+        return _audit(records_in_place(source, folder, runner), str(path), html, runner)
 
 
 def _audit(listing: Listing, title: str, html: storage.Uri | None, runner: Runner) -> Audit:

@@ -11,7 +11,6 @@ from dataclasses import replace
 from ..errors import ShardsmithError, option
 from ..images.levels import levels_of
 from ..images.rendering import Rendering
-from ..jobs import collector
 from ..jobs.mapping import Mapped, map_shards
 from ..jobs.runner import Runner
 from ..sources.classes import refuse_title
@@ -30,7 +29,6 @@ from .sharding import Conversion, Storing, features_of, plan_shards
 from .worker import ConversionTally, convert_shard
 
 
-@collector.only_new_objects()
 def convert_source(source: Source, output: str, storing: Storing, runner: Runner) -> Manifest:
     """After a kill, the same call goes on from the shards that were finished."""
     options, resize = source.plan, storing.resize
@@ -55,6 +53,7 @@ def convert_source(source: Source, output: str, storing: Storing, runner: Runner
             resize,
             storing.compression,
             Rendering(bands=options.bands),
+            storing.refers,
         )
         jobs = plan_shards(source.examples, resize, storing.shard_bytes)
 

@@ -22,6 +22,7 @@ from ..targets.registry import TARGETS
 Item = TypeVar("Item")
 
 _DTYPES = {bool: "int64", int: "int64", float: "float32", str: "string"}
+REFERENCE = b"\0file:"
 _KEYS_AND_FRAMING_BYTES = 256
 
 
@@ -33,6 +34,7 @@ class Storing:
     compression: str | None = None
     shard_bytes: int = DEFAULT_SHARD_BYTES
     overwrite: bool = False
+    refers: bool = False  # an image that is a file of its own is stored as `REFERENCE` and its URI
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Conversion:
     resize: Geometry | None
     compression: str | None
     rendering: Rendering
+    refers: bool = False
 
 
 def features_of(

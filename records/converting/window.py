@@ -14,7 +14,7 @@ from ..reading.discovery import find_records
 from ..reading.source import check_size
 from ..sources.dataset import Source, checked, planned_window
 from ..sources.files.spans import find_spans, has_spans, latest_spans, span_name
-from ..sources.options import WindowOptions
+from ..sources.options import SourceOptions, WindowOptions
 from ..sources.plan import Plan
 from ..store import storage
 from ..store.joining import joined_manifest
@@ -25,6 +25,7 @@ from .conversion import write_records
 from .reuse import Converted, find_input
 from .sharding import Storing
 
+_remembered: dict[tuple[str, str, object], Window] = {}
 _WIDER = [bool, int, float, str]
 
 
@@ -78,6 +79,8 @@ def find_window(uri: str, given: WindowOptions) -> Window:
         ShardsmithError: as `find_input` does, or if `uri` has no spans to count.
     """
     options, spans = given.of_source(), given.spans
+    if window := _remembered.get((uri, options.model_dump_json(), spans)):
+        return window
     if spans is None:
         return Window(uri, [find_input(uri, options)])
     require_spans(uri)
@@ -90,6 +93,16 @@ def find_window(uri: str, given: WindowOptions) -> Window:
     return Window(
         uri, [*_with_equal_columns(list(map(checked, planned_window(uri, options, count))))]
     )
+
+
+def remember_listing(window: Window, options: SourceOptions, spans: object) -> None:
+    """Until `forget_listing`, `find_window` gives `window` for these options, and lists nothing."""
+    _remembered[window.uri, options.model_dump_json(), spans] = window
+
+
+def forget_listing() -> None:
+    """Frees what `remember_listing` holds."""
+    _remembered.clear()
 
 
 def require_spans(uri: str) -> None:

@@ -14,6 +14,7 @@ import PIL.Image
 import xxhash
 
 from ..errors import ShardsmithError
+from ..features import Tensor
 from ..features.encoding import encode_batch
 from ..images.checking import CheckedImage, has_doubtful_alpha, to_png
 from ..images.decoding import decode_image
@@ -28,7 +29,7 @@ from ..targets.example import Example
 from ..targets.mask_shapes import BadObjectFile
 from ..targets.pages import checked_pages
 from .fetching import fetched
-from .sharding import Conversion, runs_of
+from .sharding import REFERENCE, Conversion, runs_of
 
 _BATCH_BYTES = 4 * MEBIBYTE
 # So many images of each shard are decoded to see whether their alpha is one.
@@ -115,7 +116,7 @@ def _convert_batch(
 ) -> tuple[list[bytes], ConversionTally]:
     tally = ConversionTally()
     rows: list[dict[str, Any]] = []
-    for example in fetched(examples):
+    for original, example in zip(examples, fetched(examples), strict=True):
         try:
             pages = checked_pages(example, conversion.decodes, conversion.rendering.bands)
         except ShardsmithError as error:
@@ -125,9 +126,19 @@ def _convert_batch(
             tally.kinds.update(stacks=1, pages=len(pages))
         if example.id in glanced and not conversion.rendering.bands:
             tally.kinds.update(glanced=1, doubtful=int(has_doubtful_alpha(pages[0][1].data)))
-        rows += filter(None, (_row_of(*page, conversion, tally) for page in pages))
+        made = list(filter(None, (_row_of(*page, conversion, tally) for page in pages)))
+        file = original.image
+        if (
+            conversion.refers
+            and len(pages) == len(made) == 1
+            and isinstance(file, File)
+            and not file.within
+        ):
+            made[0]["image"] = REFERENCE + file.uri.encode(errors="surrogateescape")
+        rows += made
     batch = {name: [row[name] for row in rows] for name in conversion.features}
-    return encode_batch(conversion.features, batch) if rows else [], tally
+    features = conversion.features | ({"image": Tensor("string")} if conversion.refers else {})
+    return encode_batch(features, batch) if rows else [], tally
 
 
 def _row_of(

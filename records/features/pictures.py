@@ -186,6 +186,15 @@ class Mask(_Picture):
 
         return tf.ensure_shape(decode_mask(parsed[name]), self.shape)
 
+    @property
+    def decodes_batches(self) -> bool:
+        return None not in self.shape
+
+    def decode_batch(self, name: str, parsed: Parsed) -> tf.Tensor:
+        from ..images.decoding import decode_masks
+
+        return decode_masks(parsed[name], self.shape)
+
     def decode_numpy(self, name: str, stored: Stored) -> np.ndarray:
         return _checked(arrays.mask_array(stored.file(name)), self.shape)
 

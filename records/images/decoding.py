@@ -92,6 +92,26 @@ def decode_mask(data: tf.Tensor) -> tf.Tensor:
     return tf.squeeze(ids, -1)
 
 
+def decode_masks(files: tf.Tensor, size: tuple[int | None, ...]) -> tf.Tensor:
+    """As `decode_mask`, for a batch of files of one `size`."""
+
+    def each(decode: Callable[[tf.Tensor], tf.Tensor], dtype: tf.DType) -> tf.Tensor:
+        plain = tf.autograph.experimental.do_not_convert(lambda data: decode(data))
+        return tf.map_fn(plain, files, fn_output_signature=tf.TensorSpec(None, dtype))
+
+    # One look at all headers spares each file its checks and branches.
+    starts = tf.io.decode_raw(files, tf.uint8, fixed_length=26)
+    are_narrow = tf.gather(starts, [0, 1, 2, 3, 24, 25], axis=1) == list(b"\x89PNG\x08\0")
+    ids = tf.cond(
+        tf.reduce_all(are_narrow) & (tf.size(files) > 0),
+        lambda: tf.cast(
+            tf.squeeze(each(lambda data: tf.io.decode_png(data, 1), tf.uint8), 3), tf.int32
+        ),
+        lambda: each(decode_mask, tf.int32),
+    )
+    return tf.ensure_shape(ids, [None, *size])
+
+
 def _upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
     swaps, flips = tf.split(tf.gather(list(STEPS.values()), orientation - 1), [1, 2])
     pixels = tf.transpose(pixels, tf.where(swaps > 0, [1, 0, 2], [0, 1, 2]))

@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ..errors import ShardsmithError, option
@@ -40,6 +40,7 @@ class ShardFile:
     compression: str | None
     records: int | None = None  # None if nothing lists it
     listed: Shard | None = None  # its entry in our manifest
+    fill: Callable[[bytes], bytes] | None = None  # completes each record as it is read
 
     @property
     def offsets_uri(self) -> str | None:

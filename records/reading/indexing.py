@@ -57,7 +57,7 @@ class ShardIndex:
         record = next(unframe(io.BytesIO(framed), uri, position), None)
         if record is None or len(record) + OVERHEAD_BYTES != end - start:
             raise self._mismatch()
-        return record
+        return self.shard.fill(record) if self.shard.fill else record
 
     @cached_property
     def _offsets(self) -> np.ndarray:

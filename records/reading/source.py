@@ -1,7 +1,7 @@
 """One split of some records, ours or other people's: its shards, features and record stream."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -125,7 +125,8 @@ def shard_chunks(shard: ShardFile, buffer_size: int | None = None) -> Iterator[l
     """The records of a shard, in lists, checked against their checksums and listed count."""
     check_size(shard)
     count = 0
-    for chunk in chunks(iter_records(shard.uri, shard.compression, buffer_size)):
+    records = iter_records(shard.uri, shard.compression, buffer_size)
+    for chunk in chunks(map(shard.fill, records) if shard.fill else records):
         count += len(chunk)
         yield chunk
     if shard.records not in (None, count):
@@ -142,5 +143,7 @@ def numbered_records(shard: ShardFile) -> Iterator[tuple[ShardFile, int, bytes]]
 
 def scan_offsets(shard: ShardFile) -> np.ndarray:
     """Where each record starts in the uncompressed stream, and where the last one ends."""
-    lengths = [np.fromiter(map(len, chunk), np.int64) for chunk in shard_chunks(shard)]
+    lengths = [
+        np.fromiter(map(len, chunk), np.int64) for chunk in shard_chunks(replace(shard, fill=None))
+    ]
     return offsets_of(np.concatenate([np.empty(0, np.int64), *lengths]) + OVERHEAD_BYTES)

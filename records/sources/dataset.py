@@ -9,7 +9,6 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 from ..errors import ShardsmithError, option
-from ..jobs import collector
 from ..store import storage
 from ..targets.classes import Classes, first_names
 from ..targets.example import Blob, Example
@@ -118,7 +117,6 @@ def checked(source: Source) -> Source:
     return source
 
 
-@collector.paused()
 def planned(uri: str, options: SourceOptions) -> Source:
     """Completes the options to a plan, and lists the dataset's examples by it.
 
@@ -130,7 +128,6 @@ def planned(uri: str, options: SourceOptions) -> Source:
     return _source(spans, span, _with_group(spans.proposals[span]))
 
 
-@collector.paused()
 def planned_window(uri: str, options: SourceOptions, count: int | None) -> list[Source]:
     """As `planned`, for the latest `count` spans or for all, newest first.
 

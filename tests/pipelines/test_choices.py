@@ -8,7 +8,7 @@ from tfx.components.trainer.fn_args_utils import FnArgs
 from shardsmith import records
 from shardsmith.components import ImageExampleGen, ImageTransform, Recipe, model_inputs
 from shardsmith.components.tasks.losses import WithMargins
-from shardsmith.components.training import feature_cache, progress
+from shardsmith.components.training import progress
 from shardsmith.components.training.training_set import TrainingSet
 from shardsmith.pipelines import trainer
 
@@ -132,7 +132,7 @@ def test_fine_tuning_that_does_not_help_leaves_the_backbone_as_it_was(by_colour,
 
 @pytest.mark.slow
 def test_a_full_cache_loses_no_example(by_colour, backbone, monkeypatch):
-    monkeypatch.setattr(feature_cache, "MOST_BYTES", 3000)
+    monkeypatch.setattr("shardsmith.records.store.memo.MOST_BYTES", 50_000)
     done = training(by_colour, 30, backbone=backbone)
     assert accuracy(done.train(), by_colour) == 1 and done.log.images_seen == 60
 

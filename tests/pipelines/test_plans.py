@@ -9,6 +9,7 @@ import pytest
 from shardsmith import records
 from shardsmith.pipelines import Settings, evaluate
 from shardsmith.pipelines.local import run
+from shardsmith.records.converting.window import forget_listing
 from shardsmith.records.store.manifest import Manifest
 
 from ..components.inference import models
@@ -60,6 +61,7 @@ def test_a_later_run_into_the_same_output_starts_from_the_plan(tmp_path):
         settings = run._checked(
             Settings(data=str(data), **options), tmp_path / output, lines.append
         )
+        forget_listing()
         return settings, lines[0]
 
     first = checked("out")
