@@ -29,12 +29,13 @@ _MODULES = {
     "compile": "compiling",
     "evaluate": "evaluating",
     "predict": "predicting",
+    "export": "exporting",
     "versions": "versioning",
     "rollback": "versioning",
     "clean": "versioning",
 }
 # The others never need it, or check their input first.
-_START_WITH_TENSORFLOW = ("convert", "evaluate", "predict")
+_START_WITH_TENSORFLOW = ("convert", "evaluate", "predict", "export")
 # These start without the others, whose options take longer to load than these take to run.
 _QUICK = ("inspect", "verify", "versions", "rollback", "clean")
 

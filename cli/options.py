@@ -20,7 +20,17 @@ from ..records.sources.options import SourceOptions
 Command = Callable[..., None]
 _SINGULAR = {"beam_args": "--beam-arg"}
 # The model parses these itself.
-_TEXT = {"size", "normalize", "region", "levels", "background", "bands", "augment_with", "spans"}
+_TEXT = {
+    "size",
+    "normalize",
+    "region",
+    "levels",
+    "background",
+    "bands",
+    "augment_with",
+    "spans",
+    "export",
+}
 
 
 def with_options(model: type[BaseModel], but: Collection[str] = ()) -> Callable[[Command], Command]:

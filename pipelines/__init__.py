@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .local.cleaning import clean
     from .local.run import run_local
     from .model_evaluation import evaluate
+    from .model_export import export
     from .pipeline import beam_args, create_pipeline, infra_request
     from .settings import Settings
     from .stock_evaluator import eval_config
@@ -23,6 +24,7 @@ _MODULES = {
     "create_pipeline": "pipeline",
     "eval_config": "stock_evaluator",
     "evaluate": "model_evaluation",
+    "export": "model_export",
     "generate_demo_boxes": "demo_data",
     "generate_demo_data": "demo_data",
     "infra_request": "pipeline",
@@ -38,6 +40,7 @@ __all__ = [
     "create_pipeline",
     "eval_config",
     "evaluate",
+    "export",
     "generate_demo_boxes",
     "generate_demo_data",
     "infra_request",

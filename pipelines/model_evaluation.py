@@ -20,7 +20,6 @@ from ..components.inference.model import Model
 from ..components.inference.tables import joined, table_file
 from ..components.judging.leaks import Leaks
 from ..components.scoring import NOTHING
-from ..components.serving.description import ModelDescription
 from ..records.auditing.examination import Examination
 from ..records.converting.conversion import checked_options
 from ..records.converting.in_place import records_in_place
@@ -56,7 +55,7 @@ def evaluate(
     """Scores a served model on a dataset or on records, with their classes matched by name.
 
     Args:
-        model: A SavedModel, a folder of its versions, or a run's output.
+        model: A SavedModel, a folder of its versions, a run's output, or an exported file.
         data: Records, or any dataset that `records.convert` reads.
         split: The one split to score, or "all". By default all are scored together, except a
             `train` that the data brings or that the model's run trained on, and the images of
@@ -102,6 +101,17 @@ def evaluate(
         }
         ownership.write({storage.join(output, name): files[name] for name in files})
     return result
+
+
+@contextlib.contextmanager
+def scoring(
+    model: Model, data: storage.Uri, say: Callable[[str], None], **source_options: Any
+) -> Iterator[tuple[Listing, Callable[[Model], Scored]]]:
+    """`data` as `evaluate` reads it for `model`, and a function that scores any model on that."""
+    options = checked_options({"task": require_task(model).name} | source_options)
+    with _scratch(None) as scratch:
+        stored = _as_records(model, os.fspath(data), options, None, Runner(), scratch, say)
+        yield stored.listing, lambda other: _score(other, stored, None, Runner(), scratch)
 
 
 def _check_output(output: storage.Uri, data: storage.Uri, options: SourceOptions) -> None:
@@ -232,8 +242,7 @@ def _as_records(
 
 def _find(model: Model, data: str, options: SourceOptions) -> Source | Converted:
     """The data, with its masks' values meaning what they meant in the model's training."""
-    described = ModelDescription.find(model.uri)
-    plan = described.plan if described else {}
+    plan = model.described.plan if model.described else {}
     keys = {key: plan[key] for key in ("mask_values", "mask_colors", "ignore_id") if key in plan}
     is_told = options.mask_values or options.mask_colors or options.ignore_id is not None
     # Two classes are the ids 0 and 1 in some sets, and black and white in others.

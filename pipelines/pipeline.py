@@ -35,7 +35,15 @@ from .trial import backbone_fingerprint, is_absent_folder
 
 _OWN_TRAINERS_STEPS = 200
 # These decide where a run works and whether it pushes. Beam's flags may also hold credentials.
-_NOT_OF_A_MODEL = {"data", "cache", "cluster", "beam_args", "span_store", *Gates.model_fields}
+_NOT_OF_A_MODEL = {
+    "data",
+    "cache",
+    "cluster",
+    "beam_args",
+    "span_store",
+    "export",
+    *Gates.model_fields,
+}
 _SHIPS_CODE = ("--sdk_container_image", "--extra_package", "--setup_file", "--requirements_file")
 
 
@@ -86,6 +94,7 @@ def create_pipeline(
         skew.outputs["blessing"],
         serving_dir=serving_dir,
         memo=memo,
+        export=settings.export,
         options=settings.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_OF_A_MODEL),
         code=_code_of(settings, "model", "trainer", "pixel_fn", "preprocessing_fn"),
         **part(settings, Gates),

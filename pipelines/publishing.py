@@ -16,9 +16,11 @@ def publish(
     """Copies a SavedModel in as the newest version, numbered `version` or above. Returns where.
 
     A server that watches the folder never sees half a model, and a failure leaves nothing. A model
-    that is the newest version already stays that version. A `provenance` replaces its own.
+    that is the newest version already stays that version, unless it has gained a file.
+    A `provenance` replaces its own.
     """
-    if served := served_as(serving_dir, model_dir):
+    served = served_as(serving_dir, model_dir)
+    if served and set(storage.list_files(model_dir)) <= set(storage.list_files(served)):
         return served
     for newest in versions(serving_dir)[:1]:
         version = max(version, int(newest.rpartition("/")[2]) + 1)

@@ -11,14 +11,13 @@ from tfx.dsl.components.base import executor_spec
 from tfx.utils import proto_utils
 
 from ..components.executor import Artifacts
-from ..components.serving.provenance import Provenance
 from ..records.errors import ShardsmithError
 from ..records.store import storage
 from .publishing import publish
 
 
 class Executor(executor.Executor):
-    """Decides as the stock executor does, and pushes the model with Judge's provenance."""
+    """Decides as the stock executor does, and pushes the model with what Judge has added to it."""
 
     def Do(
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
@@ -28,11 +27,10 @@ class Executor(executor.Executor):
         if not self.CheckBlessing(input_dict):
             return
         model, destination = self.GetModelPath(input_dict), tfx.proto.PushDestination()
-        for name in storage.list_files(model):
-            storage.link(storage.join(model, name), storage.join(push.uri, name))
-        for blessing in input_dict.get("model_blessing") or ():
-            if provenance := Provenance.find(blessing.uri):
-                provenance.save(push.uri)
+        extras = [each.uri for each in input_dict.get("model_blessing") or ()]
+        for folder, part in [(model, ""), *((uri, "assets.extra/") for uri in extras)]:
+            for name in (name for name in storage.list_files(folder) if name.startswith(part)):
+                storage.link(storage.join(folder, name), storage.join(push.uri, name))
         proto_utils.json_to_proto(exec_properties["push_destination"], destination)
         uri, version = push.uri, str(int(time.time()))
         if serving_dir := destination.filesystem.base_directory:

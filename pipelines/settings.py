@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from ..components.judging.gates import Gates
+from ..components.portable.formats import Format
+from ..components.training.choices import split_names
 from ..records.errors import option
 from ..records.images.choices import Colour, Decode, Fit, Levels, Normalization, Region, Side
 from ..records.images.rendering import GREY
@@ -86,6 +88,9 @@ class Settings(Gates, TrainingOptions, WindowOptions):
     )
     steps: int | None = Field(
         default=None, ge=1, description="Training steps; chosen unless given."
+    )
+    export: Annotated[tuple[Format, ...], BeforeValidator(split_names)] = Field(
+        default=(), description="Also push the model in these formats, of onnx,litert."
     )
     cache: bool = Field(
         default=True, description="Reuse the steps whose inputs are unchanged, or do all again."

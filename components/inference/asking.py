@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -17,8 +17,10 @@ from ...records.jobs.threads import in_threads
 from ...records.store import storage
 from ...records.store.memo import Memo
 from ..graphs import reason_of
-from ..serving.served_model import ServedModel, served
+from ..portable.formats import format_of
+from ..serving.served_model import ServedModel, on_this_disk, served
 from .examples import FAULT, Answer, Fields
+from .exported import answer_to, load_exported
 from .model import SIGNATURE, Model
 
 # A batch of large files ends here, before it has the model's batch size.
@@ -73,6 +75,8 @@ def _ask(
 def _sent(model: Model, optimized: bool, signature: str, inputs: list[bytes]) -> list[Answer]:
     with _loading:
         request = _load(model.uri, model.digest, optimized)[0]
+    if model.described and not isinstance(request, ServedModel):
+        return [answer_to(file, request, model.described) for file in inputs]
     outputs = request(signature, inputs)
     for name, output in outputs.items():
         if np.shape(output)[:1] != (len(inputs),):
@@ -124,11 +128,10 @@ def _serialized(example: Fields, columns: dict[str, tf.DType]) -> bytes:
 
 
 @functools.lru_cache(maxsize=1)
-def _load(uri: str, digest: str, optimized: bool) -> tuple[ServedModel, contextlib.ExitStack]:
+def _load(uri: str, digest: str, optimized: bool) -> tuple[Any, contextlib.ExitStack]:
     """The model, and what keeps it open until the cache drops it. `digest` is only a key."""
-    stack, folder = contextlib.ExitStack(), uri
-    if not storage.is_local(uri):
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="shardsmith-model-"))
-        for name in storage.list_files(uri):
-            storage.copy(storage.join(uri, name), f"{folder}/{name}")
+    stack = contextlib.ExitStack()
+    if (name := format_of(uri)) and storage.is_file(uri):
+        return load_exported(uri, name), stack
+    folder = stack.enter_context(on_this_disk(uri))
     return stack.enter_context(served(folder, optimized=optimized)), stack

@@ -110,7 +110,7 @@ def score_splits(
     if evaluation is None:
         raise ShardsmithError(f"The data has no examples in {', '.join(splits)}.")
     evaluation.notes += notes
-    evaluation.thresholds = model.thresholds
+    evaluation.thresholds = model.described.thresholds if model.described else ()
     if only is None:
         evaluation.intervals = total.tally.intervals()
         evaluation.notes += _unshared(match, evaluation, total.tally)

@@ -1,7 +1,7 @@
 """Examples and answers as plain mappings of NumPy values."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from google.protobuf.message import DecodeError
 from ...records.errors import ShardsmithError
 from ...records.features.pictures import is_image_file
 from ...records.images.arrays import mask_array
+from ...records.images.decoding import decode_image
+from ...records.images.rendering import Rendering
 from ...records.reading.discovery import Listing, ShardFile, find_records, list_shards
 from ...records.reading.source import shard_chunks
 from ...records.store import storage
@@ -100,3 +102,10 @@ def trained_on(model_uri: str) -> Iterator[Fields] | None:
     if folder is None or Manifest.find(folder) is None:
         return None
     return chain.from_iterable(map(examples_in, list_shards(folder, "train")))
+
+
+def upright_images(
+    examples: Iterable[Fields], rendering: Rendering, count: int
+) -> list[np.ndarray]:
+    """The pixels of the first `count` examples, as a model that has this `rendering` sees them."""
+    return [decode_image(each["image"], rendering).numpy() for each in islice(examples, count)]

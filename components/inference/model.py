@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import tensorflow as tf
 import xxhash
@@ -15,11 +15,13 @@ from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 from ...records.errors import ShardsmithError
 from ...records.images.rendering import Rendering
 from ...records.store import storage
+from ..portable.formats import Format, format_of
 from ..scoring import LabelScorer, MaskScorer
 from ..serving.description import ModelDescription
 from ..serving.served_model import FILES
 from ..serving.versions import GRAPH_FILE, newest_model
 from ..tasks import TASKS, Task
+from .exported import description_in
 from .undescribed import classes_in_graph, classes_in_run
 
 SIGNATURE = "serving_default"
@@ -28,10 +30,10 @@ _BATCH_PIXELS, _BATCH_SCORES, _BATCH_SIZE = 1 << 20, 32 << 20, 128
 
 @dataclass(frozen=True)
 class Model:
-    """A SavedModel, in a form that can be sent to a worker.
+    """A SavedModel or an exported file, in a form that can be sent to a worker.
 
     Attributes:
-        uri: Its folder, on a disk or in a bucket.
+        uri: Its folder or file, on a disk or in a bucket.
         digest: Changes with its graph or its weights.
         task: What it answers, or None if its outputs are its author's own.
         classes: The names by id, or none if they are not known.
@@ -39,7 +41,7 @@ class Model:
         columns: The type of each input beside the image, by name.
         batch_size: How many images one request may hold, within bounded memory.
         rendering: How it turns a file into RGB.
-        thresholds: Those that it answers by, if it says.
+        described: What it says about itself, unless release 0.1 made it.
     """
 
     uri: str
@@ -50,19 +52,21 @@ class Model:
     columns: dict[str, tf.DType]
     batch_size: int
     rendering: Rendering
-    thresholds: tuple[float, ...]
+    described: ModelDescription | None = field(compare=False)
 
     @classmethod
     def find(cls, path: storage.Uri) -> Model:
-        """The model at `path`: a SavedModel, or the newest in a folder of versions or a run.
+        """The model at `path`: a SavedModel, an exported file, or the newest version in a folder.
 
         Raises:
             ShardsmithError: if there is none, or it is damaged or takes no image files.
         """
+        if (name := format_of(os.fspath(path))) and storage.is_file(path):
+            return cls._of_file(storage.absolute(path), name)
         if (uri := newest_model(path)) is None:
             raise ShardsmithError(
                 f"{os.fspath(path)} holds no {GRAPH_FILE}, and no numbered version with one. Give "
-                "the folder of a SavedModel, or of a run that has pushed one."
+                "the folder of a SavedModel or of a run that has pushed one, or an exported file."
             )
         graph_bytes = storage.read_bytes(storage.join(uri, GRAPH_FILE))
         graph = _serving_graph(graph_bytes, uri)
@@ -90,7 +94,24 @@ class Model:
             columns={name: tf.as_dtype(inputs[name].dtype) for name in columns},
             batch_size=_batch_size(graph, len(classes) if "mask" in outputs else 0),
             rendering=described.rendering if described else Rendering(only_jpegs_turn=True),
-            thresholds=described.thresholds if described else (),
+            described=described,
+        )
+
+    @classmethod
+    def _of_file(cls, uri: str, name: Format) -> Model:
+        content = storage.read_bytes(uri)
+        described = description_in(uri, name, content)
+        task = TASKS.get(described.task or "")
+        return cls(
+            uri=uri,
+            digest=xxhash.xxh3_128_hexdigest(content),
+            task=task if described.is_answered else None,
+            classes=described.classes,
+            ignore_id=described.ignore_id,
+            columns={},
+            batch_size=1,
+            rendering=described.rendering,
+            described=described,
         )
 
     @property

@@ -5,19 +5,16 @@ from __future__ import annotations
 from ...records.errors import ShardsmithError
 from ..inference.model import Model
 from ..scoring import ClassMatch
-from ..serving.description import ModelDescription
 
 
 def learnt_classes(model: Model) -> list[str]:
     """The names of the classes of which a model had training examples."""
-    described = ModelDescription.find(model.uri)
-    others = {model.ignore_id, *(described.untrained if described else ())}
+    others = {model.ignore_id, *(model.described.untrained if model.described else ())}
     return [name for class_id, name in enumerate(model.classes) if class_id not in others]
 
 
 def _mask_values(model: Model) -> str | None:
-    described = ModelDescription.find(model.uri)
-    return described.plan.get("mask_values") if described else None
+    return model.described.plan.get("mask_values") if model.described else None
 
 
 class Baseline:

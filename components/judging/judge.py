@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import pydantic
 from tfx import types
 from tfx.dsl.components.base import base_beam_component, base_driver, executor_spec
 from tfx.orchestration.portable import base_driver as portable_driver
@@ -15,19 +16,29 @@ from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from ...records.errors import ShardsmithError
+from ...records.reading.discovery import list_shards
+from ...records.store import storage
 from ...records.store.memo import memo_in
 from ..executor import Artifacts, BeamExecutor, ExamplesWindow, VersionedSpec, memo_folder, release
+from ..inference.examples import examples_in, upright_images
+from ..inference.model import Model
+from ..portable.exporting import Exporter
+from ..portable.formats import SUFFIXES, Format
 from ..serving.provenance import Provenance, without_secrets
+from ..serving.served_model import on_this_disk
 from ..serving.skew import read_skew_report
 from ..serving.versions import find_baseline, fingerprint, newest_model, versions, withdrawn
 from .gates import Gates
 from .verdict import Verdict, judge
+
+_EXPORT_SAMPLES = 8
 
 
 class Spec(VersionedSpec):
     PARAMETERS = {
         "gates": ExecutionParameter(type=str),
         "memo": ExecutionParameter(type=str, optional=True),
+        "export": ExecutionParameter(type=str, optional=True),
         "made_by": ExecutionParameter(type=str),
         "serving_dir": ExecutionParameter(type=str, optional=True),
     }
@@ -66,6 +77,17 @@ def _origin(examples: ExamplesWindow, properties: dict[str, Any]) -> Provenance:
         options=options | gates.model_dump(mode="json", exclude_defaults=True),
         inputs=json.dumps([options, code], sort_keys=True),
     )
+
+
+def _export(model_dir: str, formats: list[Format], examples: list[str], folder: str) -> None:
+    """Writes the proven files where a version has them, for Pusher to take along."""
+    scored = (each for shard in list_shards(examples, "eval") for each in examples_in(shard))
+    samples = upright_images(scored, Model.find(model_dir).rendering, _EXPORT_SAMPLES)
+    with on_this_disk(model_dir) as local:
+        exporter = Exporter(local, samples)
+        for name in formats:
+            file = storage.join(folder, f"assets.extra/model{SUFFIXES[name]}")
+            storage.write_bytes(file, exporter.proven(name))
 
 
 class Driver(base_driver.BaseDriver, portable_driver.BaseDriver):
@@ -110,6 +132,11 @@ class Executor(BeamExecutor):
                     scratch=blessing.uri,
                     memo=memo,
                 )
+        if not verdict.reasons and (formats := exec_properties.get("export")):
+            try:
+                _export(_saved_model(model), formats.split(), examples.uris, blessing.uri)
+            except ShardsmithError as error:
+                verdict.reasons.append(f"The model cannot be exported. {error}")
         verdict.save(blessing.uri)
         # As stock Evaluator sets them, for Pusher and LatestBlessedModelStrategy.
         blessing.set_int_custom_property("blessed", int(not verdict.reasons))
@@ -130,6 +157,8 @@ class Judge(base_beam_component.BaseBeamComponent):
         serving_dir: where models are pushed. Its newest other version is the baseline.
         baseline_model: in place of that, a model such as LatestBlessedModelStrategy resolves.
         memo: a local folder that keeps each model's answers, for later runs to reuse.
+        export: any of "onnx" and "litert". The model is blessed only if it can be proven in these
+            formats, and the files are left in the blessing's `assets.extra/`.
         options: JSON values that say how the model was made, for its provenance.
         code: digests of whatever else it depends on. A rollback holds until these, the options or
             the examples change.
@@ -152,6 +181,7 @@ class Judge(base_beam_component.BaseBeamComponent):
         serving_dir: str | os.PathLike[str] | None = None,
         baseline_model: types.BaseChannel | None = None,
         memo: str | os.PathLike[str] | None = None,
+        export: Sequence[Format] = (),
         options: Mapping[str, Any] | None = None,
         code: Sequence[str] = (),
         **gates: Any,
@@ -167,6 +197,7 @@ class Judge(base_beam_component.BaseBeamComponent):
             baseline_model=baseline_model,
             serving_dir=os.fspath(serving_dir) if serving_dir else None,
             memo=memo_folder(memo),
+            export=" ".join(pydantic.TypeAdapter(list[Format]).validate_python(export)) or None,
             made_by=json.dumps([without_secrets(dict(options or {})), list(code)], sort_keys=True),
             gates=checked.model_dump_json(),
             blessing=types.Channel(type=standard_artifacts.ModelBlessing),

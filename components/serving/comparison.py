@@ -129,7 +129,12 @@ class SkewComparison:
     def _model_outputs(self, tensors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         """The scores behind masks and boxes, in which a NaN would not show."""
         signatures = self._model.meta_graph.signature_def
-        if _SCORES not in signatures or not tensors.keys() >= set(signatures[_SCORES].inputs):
+        is_hidden = {"mask", "count"} & set(signatures["serving_default"].outputs)
+        if (
+            not is_hidden
+            or _SCORES not in signatures
+            or not tensors.keys() >= set(signatures[_SCORES].inputs)
+        ):
             return {}
         return self._model(_SCORES, {key: tensors[key] for key in signatures[_SCORES].inputs})
 

@@ -25,6 +25,9 @@ class ModelDescription(pydantic.BaseModel, frozen=True):
         plan: by which its training data was read, if that was a dataset's files.
         recipe: how the model preprocesses an image.
         thresholds: the score from which a box is `confident`, or each label `present`.
+        offset, scale: each channel's normalisation, as in `Preprocessing`; None in older models.
+        logits: whether `model_outputs` gives logits, and not probabilities.
+        is_answered: false if the network's outputs are served as they are.
         only_jpegs_turn: see `Rendering`. Descriptions that lack it are of such models.
     """
 
@@ -35,6 +38,10 @@ class ModelDescription(pydantic.BaseModel, frozen=True):
     plan: dict[str, Any] = {}
     recipe: Recipe
     thresholds: tuple[float, ...] = ()
+    offset: tuple[float, ...] | None = None
+    scale: tuple[float, ...] | None = None
+    logits: bool = True
+    is_answered: bool = True
     only_jpegs_turn: bool = True
 
     @property

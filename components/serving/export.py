@@ -44,8 +44,8 @@ def export_model(
 ) -> None:
     """Saves `model` behind the transform graph, so that it answers image files.
 
-    The signatures are `serving_default`, `serve_examples`, `bulk_infer`, `preprocess` and
-    `transform_features`, and for masks and boxes `model_outputs`. The folder also gets
+    The signatures are `serving_default`, `serve_examples`, `bulk_infer`, `preprocess`,
+    `model_outputs` and `transform_features`. The folder also gets
     `assets.extra/shardsmith.json` and TF Serving's warm-up file.
 
     Args:
@@ -86,7 +86,7 @@ def export_model(
         signatures.transform_features: {"examples": _STRINGS},
     }
     taken = {key: feed.probe[key] for key in feed.keys}
-    if signatures.hides_outputs and all(isinstance(value, tf.Tensor) for value in taken.values()):
+    if all(isinstance(value, tf.Tensor) for value in taken.values()):
         endpoints[signatures.model_outputs] = {
             key: tf.TensorSpec([None, *value.shape[1:]], value.dtype)
             for key, value in taken.items()
@@ -110,6 +110,10 @@ def export_model(
         plan=without_secrets(json.loads(preprocessing.plan)),
         recipe=preprocessing.recipe,
         thresholds=chosen,
+        offset=preprocessing.offset,
+        scale=preprocessing.scale,
+        logits=signatures.logits,
+        is_answered=signatures.is_answered,
         only_jpegs_turn=preprocessing.only_jpegs_turn,
     ).save(folder)
 

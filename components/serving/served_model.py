@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from ...records.errors import ShardsmithError
+from ...records.store import storage
 from ..graphs import reason_of
 
 Batch = Sequence[Any] | np.ndarray
@@ -101,3 +103,15 @@ def served(saved_model_dir: str, *, optimized: bool = True) -> Iterator[ServedMo
             reason = reason_of(error)
             raise ShardsmithError(f"{saved_model_dir} cannot be loaded: {reason}") from None
         yield ServedModel(session, meta_graph)
+
+
+@contextlib.contextmanager
+def on_this_disk(saved_model_dir: str) -> Iterator[str]:
+    """The folder itself, or a passing copy of one that lies in a bucket."""
+    if storage.is_local(saved_model_dir):
+        yield saved_model_dir
+        return
+    with tempfile.TemporaryDirectory(prefix="shardsmith-model-") as folder:
+        for name in storage.list_files(saved_model_dir):
+            storage.copy(storage.join(saved_model_dir, name), f"{folder}/{name}")
+        yield folder

@@ -22,8 +22,8 @@ class Signatures:
     """Each public method is the signature of that name.
 
     Attributes:
-        hides_outputs: whether the answer would not show outputs that are not numbers, as a mask
-            or a list of the best boxes does not.
+        logits: whether the model's outputs are logits.
+        is_answered: whether a task makes an answer of them.
 
     Raises:
         ShardsmithError: if the model's outputs do not have the shape that its task needs.
@@ -56,8 +56,7 @@ class Signatures:
             self._task.check(probed, *shape)
             if logits is None:
                 logits = not self._task.gives_probabilities(lambda: outputs(feed.probe))
-        self._logits = bool(logits)
-        self.hides_outputs = bool(self._task and self._task.target.moves)
+        self.logits, self.is_answered = bool(logits), bool(self._task)
         # Traced once, and shared by the signatures that call them.
         self._network: Callable[[Tensors], Any] = tf.function(outputs, autograph=False)
         self._answer: Callable[[Tensors], Tensors] = tf.function(self._answered, autograph=False)
@@ -107,7 +106,7 @@ class Signatures:
             classes=known.classes,
             geometry=geometry_of(known.recipe),
             upright_sizes=sizes,
-            logits=self._logits,
+            logits=self.logits,
             fill=known.fill,
             mask_dtype=known.mask_dtype,
             thresholds=self._thresholds,

@@ -37,12 +37,20 @@ def candidates(logits: tf.Tensor, boxes: tf.Tensor, most: int) -> tuple[tf.Tenso
     return tf.gather(tf.reshape(boxes, [-1, 4]), cells), tf.sigmoid(best), ids
 
 
-def suppress(boxes: tf.Tensor, scores: tf.Tensor, ids: tf.Tensor, most: int) -> tf.Tensor:
-    """The indices of the boxes that no better one of their class overlaps, best first."""
+def suppress(boxes: tf.Tensor, scores: tf.Tensor, ids: tf.Tensor, most: int) -> tuple[tf.Tensor, ...]:
+    """`most` indices, and how many are of boxes that no better one of their class overlaps."""
     scores = tf.where(tf.reduce_all(boxes[:, 2:] > boxes[:, :2], 1), scores, 0.0)
     # Moved apart, the boxes of two classes never meet.
     apart = boxes + 2 * tf.cast(tf.unique(ids).idx, tf.float32)[:, tf.newaxis]
-    return tf.image.non_max_suppression(apart, scores, most, _SAME_OBJECT_IOU, _LEAST_SCORE)
+    # LiteRT pads the indices in any case, and only this op says how many of them count.
+    return tf.raw_ops.NonMaxSuppressionV4(
+        boxes=apart,
+        scores=scores,
+        max_output_size=most,
+        iou_threshold=_SAME_OBJECT_IOU,
+        score_threshold=_LEAST_SCORE,
+        pad_to_max_output_size=True,
+    )
 
 
 def objects_of(boxes: tf.Tensor, ids: tf.Tensor, ignored: tf.Tensor | bool) -> tf.Tensor:

@@ -73,38 +73,41 @@ class Detection(Task):
         return False
 
     def answer(self, outputs: Any, request: Request) -> Tensors:
-        logits = tf.cast(outputs[centers.LOGITS], tf.float32)
-        names = tf.constant(["", *request.names(logits.shape[-1])])
-        most, (threshold,) = request.most_boxes, request.thresholds or [self.scorer.usual_threshold]
-
-        @as_written
-        def objects(row: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, ...]:
-            boxes, scores, ids = centers.candidates(row[0], row[1], most)
-            boxes = request.geometry.restore_boxes(boxes, row[2])
-            kept = centers.suppress(boxes, scores, ids, most)
-            count = tf.size(kept)
-
-            def padded(values: tf.Tensor, fill: int) -> tf.Tensor:
-                rest = values.shape[1:]
-                margins = [[0, most - count], *[[0, 0]] * len(rest)]
-                values = tf.pad(tf.gather(values, kept), margins, constant_values=fill)
-                return tf.ensure_shape(values, [most, *rest])
-
-            return padded(boxes, 0), padded(scores, 0), padded(tf.cast(ids, tf.int64), -1), count
-
-        boxes, scores, class_id, count = tf.map_fn(
-            objects,
-            (logits, centers.boxes_of(outputs[centers.SIDES]), request.upright_sizes),
-            fn_output_signature=(tf.float32, tf.float32, tf.int64, tf.int32),
+        names = tf.constant(["", *request.names(outputs[centers.LOGITS].shape[-1])])
+        whole = dict.fromkeys(("class_id", "count", "confident"), tf.int64)
+        answer = tf.map_fn(
+            as_written(lambda row: _objects(request, *row)),
+            _rows(outputs, request),
+            fn_output_signature={"boxes": tf.float32, "scores": tf.float32} | whole,
         )
-        return {
-            "boxes": boxes,
-            "scores": scores,
-            "class_id": class_id,
-            "class_name": tf.gather(names, class_id + 1),
-            "count": tf.cast(count, tf.int64),
-            "confident": tf.math.count_nonzero((scores >= threshold) & (class_id >= 0), 1),
-        }
+        return answer | {"class_name": tf.gather(names, answer["class_id"] + 1)}
+
+    def plain_answer(self, outputs: Any, request: Request) -> Tensors:
+        return _objects(request, *(each[0] for each in _rows(outputs, request)))
+
+
+def _rows(outputs: Any, request: Request) -> tuple[tf.Tensor, ...]:
+    logits = tf.cast(outputs[centers.LOGITS], tf.float32)
+    return logits, centers.boxes_of(outputs[centers.SIDES]), request.upright_sizes
+
+
+def _objects(request: Request, logits: tf.Tensor, boxes: tf.Tensor, size: tf.Tensor) -> Tensors:
+    """The answer for one image, whose upright `size` is given."""
+    most, (threshold,) = request.most_boxes, request.thresholds or [BoxScorer.usual_threshold]
+    boxes, scores, ids = centers.candidates(logits, boxes, most)
+    boxes = request.geometry.restore_boxes(boxes, size)
+    kept, count = centers.suppress(boxes, scores, ids, most)
+
+    def padded(values: tf.Tensor, fill: float) -> tf.Tensor:
+        counts = tf.reshape(tf.range(most) < count, [most, *[1] * (values.shape.rank - 1)])
+        return tf.where(counts, tf.gather(values, tf.reshape(kept, [most])), fill)
+
+    scores, ids = padded(scores, 0.0), padded(ids, -1)
+    confident = tf.reduce_sum(tf.cast((scores >= threshold) & (ids >= 0), tf.int32))
+    whole = {"class_id": ids, "count": count, "confident": confident}
+    return {"boxes": padded(boxes, 0.0), "scores": scores} | {
+        name: tf.cast(value, tf.int64) for name, value in whole.items()
+    }
 
 
 def _grid(size: tuple[int, int]) -> tuple[int, int]:

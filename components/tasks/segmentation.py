@@ -85,6 +85,10 @@ class Segmentation(Task):
         encoded = tf.map_fn(png, (ids, request.upright_sizes), fn_output_signature=tf.string)
         return {"mask": ids, "mask_png_bytes": encoded}
 
+    def plain_answer(self, outputs: Any, request: Request) -> Tensors:
+        ids = tf.argmax(outputs[0], -1, output_type=tf.int32)
+        return {"mask": request.geometry.restore_mask(ids, request.upright_sizes[0], request.fill)}
+
 
 def _is_fraction(sides: tuple[int, ...], size: tuple[int, int]) -> bool:
     """Whether `sides` are `size` divided by one whole number, and rounded either way."""

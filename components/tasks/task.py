@@ -144,6 +144,11 @@ class Task(abc.ABC):
     def answer(self, outputs: Any, request: Request) -> Tensors:
         """The serving signature's outputs for a batch, in the frame of each request's image."""
 
+    def plain_answer(self, outputs: Any, request: Request) -> Tensors:
+        """`answer` for a batch of one, without that dimension and without strings."""
+        answer = self.answer(outputs, request)
+        return {name: value[0] for name, value in answer.items() if value.dtype != tf.string}
+
     def answers(self, outputs: Any) -> bool:
         """Whether `outputs` are for `answer`. If not, they are served as they are, unscored."""
         return True

@@ -46,7 +46,7 @@ def pixel_changer(recipe: Recipe) -> Callable[[tf.Tensor], tf.Tensor] | None:
             change = _checked(user_code.load(recipe.pixel_fn), (*geometry_of(recipe).size, 3))
     except _Unfit as error:
         raise ShardsmithError(f"{option('pixel_fn', recipe.pixel_fn)} {error}") from error
-    return lambda pixels: tf.ensure_shape(change(pixels), pixels.shape)
+    return lambda pixels: tf.reshape(change(pixels), pixels.shape)
 
 
 class _Unfit(Exception):

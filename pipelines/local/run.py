@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...components import require_tfx
+from ...components.portable.formats import require_format
 from ...records.errors import option
 from ...records.jobs.runner import Runner
 from ...records.sources.options import SourceOptions, WindowOptions
@@ -63,6 +64,8 @@ def run_in(folder: Path, settings: Settings, say: Listener, on_start: Listener) 
 def _run(folder: Path, settings: Settings, say: Listener, on_start: Listener) -> dict[str, Any]:
     on_start("Loading TFX")
     require_tfx()
+    for name in settings.export:
+        require_format(name)
     if settings.pretrained and not settings.backbone:
         from ...components.training.backbones import download
 

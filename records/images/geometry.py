@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import tensorflow as tf
 
@@ -74,16 +74,18 @@ class Geometry:
     fit: Fit = "stretch"
     region: Region | None = None
 
+    whole_numbers: ClassVar[tf.DType] = tf.int64  # in which sides are multiplied
+
     def move(self, upright_size: tf.Tensor) -> Resizing:
         """What happens to an image of this size, for its mask and boxes to follow."""
         upright, size = tf.cast(upright_size, tf.int32), tf.constant(self.size)
         corner, extent = self._region_of(upright)
         if self.fit == "crop":
-            used = _largest_within(size, extent)
+            used = _largest_within(size, extent, self.whole_numbers)
             corner, extent = corner + (extent - used) // 2, used
         target = Window(tf.constant([0, 0]), size, size)
         if self.fit == "pad":
-            covered = _largest_within(extent, size)
+            covered = _largest_within(extent, size, self.whole_numbers)
             target = Window((size - covered) // 2, covered, size)
         is_whole = self.fit == "stretch" and self.region is None
         return Resizing(Window(corner, extent, upright), target, is_whole)
@@ -134,10 +136,13 @@ class Geometry:
         """The region's corner and extent, rounded to whole pixels and at least one pixel large."""
         if self.region is None:
             return tf.constant([0, 0]), upright
-        corners = tf.constant(self.region, tf.float64, [2, 2]) * tf.cast(upright, tf.float64)
-        start, end = tf.unstack(tf.cast(corners + 0.5, tf.int32))
+        start, end = tf.unstack(self._edges_of_region(upright))
         start = tf.minimum(start, upright - 1)
         return start, tf.maximum(end - start, 1)
+
+    def _edges_of_region(self, upright: tf.Tensor) -> tf.Tensor:
+        corners = tf.constant(self.region, tf.float64, [2, 2]) * tf.cast(upright, tf.float64)
+        return tf.cast(corners + 0.5, tf.int32)
 
 
 def _nearest(count: tf.Tensor, new_count: tf.Tensor) -> tf.Tensor:
@@ -149,12 +154,12 @@ def _nearest(count: tf.Tensor, new_count: tf.Tensor) -> tf.Tensor:
     return tf.reshape(taken, [-1])
 
 
-def _largest_within(shape: tf.Tensor, bounds: tf.Tensor) -> tf.Tensor:
+def _largest_within(shape: tf.Tensor, bounds: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
     """`shape` scaled to just fit `bounds`, in whole numbers so that every machine agrees."""
-    shape, bounds = tf.cast(shape, tf.int64), tf.cast(bounds, tf.int64)
-    other_shape, other_bounds = tf.reverse(shape, [0]), tf.reverse(bounds, [0])
+    shape, bounds = tf.cast(shape, dtype), tf.cast(bounds, dtype)
+    other_shape, other_bounds = tf.gather(shape, [1, 0]), tf.gather(bounds, [1, 0])
     rounded = (2 * shape * other_bounds + other_shape) // (2 * other_shape)
-    return tf.cast(tf.clip_by_value(rounded, 1, bounds), tf.int32)
+    return tf.cast(tf.maximum(tf.minimum(rounded, bounds), 1), tf.int32)
 
 
 def _rescaled(window: Window, frame: tf.Tensor) -> Window:

@@ -1,0 +1,1 @@
+"""A model with its preprocessing as one file for ONNX Runtime or LiteRT."""
