@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import os
 import tempfile
 from collections.abc import Iterator
@@ -43,7 +44,7 @@ def pipeline(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
     bench.call("pipeline.check_same_content")
     work = f"{count:,} pairs"
     yield speed(
-        f"{work} to transformed examples",
+        f"{work} to transformed examples (the target is 7)",
         "converter and stock TFX",
         ours["seconds"],
         stock["seconds"],
@@ -70,7 +71,10 @@ def pipeline(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
         ("pipeline.read_batches", "ours-pairs"), ("pipeline.read_batches", "stock")
     )
     yield rate(
-        "`model_inputs` from uint8", "stock float32, gzipped", ours["images/s"], stock["images/s"]
+        "`model_inputs` from uint8 (the target is 4)",
+        "stock float32, gzipped",
+        ours["images/s"],
+        stock["images/s"],
     )
     sizes = (f"{ours['MB']:,.0f} MB", f"{stock['MB']:,.0f} MB", ours["MB"] / stock["MB"])
     yield "Stored size", "stock float32, uncompressed", *sizes
@@ -148,7 +152,12 @@ def listing(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
 def startup(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
     bench.call("datasets.make_photos", options.photos, 33)
     ours, imports = bench.race(("startup.small_run",), ("startup.imports",))
-    yield speed("A whole run on 33 photos", "its imports", ours["seconds"], imports["seconds"])
+    yield speed(
+        "A whole run on 33 photos (the target is 0.5)",
+        "its imports",
+        ours["seconds"],
+        imports["seconds"],
+    )
 
 
 def predicting(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
@@ -197,6 +206,46 @@ def launcher(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
     yield work, "a kilobyte", f"{held:,.0f} B", "1,000 B", held / 1000
 
 
+def reuse(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
+    """Once each, since a second run depends on the first."""
+    count = round(2000 * options.scale)
+    bench.call("reuse.make_photos", count)
+    first = bench.call("reuse.run", options.backbone)
+    bench.call("reuse.change_photos", count)
+    second = bench.call("reuse.run", options.backbone)
+    work = f"A run on {count:,} photos after a small change (the target is 3)"
+    yield speed(work, "the first run", second["seconds"], first["seconds"])
+    for step in ("ImageTransform", "Trainer", "SkewValidator", "Judge"):
+        yield speed(f"{step} in that run", "the first run", second[step], first[step])
+    yield memory("that run", "the first run", second["GB"], first["GB"])
+    bench.call("reuse.run", options.backbone, False)
+    gap = bench.call("reuse.compare_models")["gap"]
+    yield "Its model's probabilities differ by", "`--no-cache`", f"{gap:.1g}", "0.0001", gap / 1e-4
+    for command in ("audit", "evaluate"):
+        found = bench.call("reuse.temporary_bytes", command)
+        sizes = (f"{found[key] / 1e6:,.1f} MB" for key in ("temporary", "photos"))
+        yield (
+            f"`{command}`'s temporary folder",
+            "the photos",
+            *sizes,
+            found["temporary"] / found["photos"],
+        )
+
+
+def exported(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
+    found = bench.call("reuse.features")
+    work = "ResNet-18's features for ten batches of ten (the target is 0.91)"
+    yield speed(work, "ONNX Runtime", 10 * found["ours"], 10 * found["onnx"])
+    bench.call("reuse.make_photos", 60)
+    bench.call("reuse.run", options.backbone)
+    found = bench.call("exported.compare")
+    for name, unit in itertools.product(("onnx", "litert"), ("MB", "ms")):
+        ours, saved = found[f"{name} {unit}"], found[f"saved {unit}"]
+        work = f"The {name} file's " + ("size" if unit == "MB" else "time for a photo")
+        ratio = ours / saved if unit == "MB" else saved / ours
+        yield work, "the SavedModel", f"{ours:.0f} {unit}", f"{saved:.0f} {unit}", ratio
+
+
 def quality(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
     """Once each, since the score is seeded and the runs are long."""
     for name, goal in GOALS.items() if options.real_data else ():
@@ -212,7 +261,7 @@ def quality(bench: Bench, options: argparse.Namespace) -> Iterator[Line]:
 
 def main() -> None:
     every = [pipeline, large, rows, photos, listing, startup, predicting, reading, buckets]
-    every += [launcher, quality]
+    every += [launcher, reuse, exported, quality]
     groups = {group.__name__: group for group in every}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--pairs", help="a dataset with masks; generated if left out")
@@ -225,6 +274,7 @@ def main() -> None:
     parser.add_argument(
         "--minutes", type=float, help="for each training in quality; allows fine-tuning"
     )
+    parser.add_argument("--backbone", help="for reuse and exported, in place of the default one")
     parser.add_argument("--only", nargs="+", choices=groups, default=list(groups))
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="multiplies every dataset's size")

@@ -51,7 +51,7 @@ def build_app(names: Iterable[str] = _MODULES) -> typer.Typer:
     )
     for name in names:
         module = importlib.import_module(f".{_MODULES[name]}", __package__)
-        app.command()(_guarded(getattr(module, name)))
+        app.command(cls=getattr(module, "HELP", None))(_guarded(getattr(module, name)))
     return app
 
 

@@ -10,8 +10,9 @@ from ..pipelines.noise import output_to
 from ..pipelines.settings import Settings
 from ..records.errors import ShardsmithError
 from ..records.store import storage
-from .options import given, with_options
+from .options import GroupedCommand, given, with_options
 
+HELP = GroupedCommand
 _DEMO_DATA = "/opt/shardsmith/demo_data"  # the Dockerfile generates it
 
 

@@ -14,11 +14,20 @@ from typing import Annotated, Any
 import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
+from typer.core import TyperCommand
 
 from ..records.sources.options import SourceOptions
 
 Command = Callable[..., None]
 _SINGULAR = {"beam_args": "--beam-arg"}
+_GROUPS = {
+    "Start with": "data output minutes task ignore_id config",
+    "Training": "backbone steps fine_tune_steps batch_size learning_rate augment augment_with seed",
+    "Preprocessing": "size fit region levels background decode normalize channels store",
+    "Pushing": "min max_drop allow strict export",
+    "Data that keeps arriving": "spans span span_store",
+    "Your own code": "dataset model pixel_fn preprocessing_fn trainer",
+}
 # The model parses these itself.
 _TEXT = {
     "size",
@@ -38,7 +47,7 @@ def with_options(model: type[BaseModel], but: Collection[str] = ()) -> Callable[
 
     def decorate(command: Command) -> Command:
         own = inspect.signature(command, eval_str=True).parameters.values()
-        fields = sorted(model.model_fields.items(), key=lambda item: _rank(item[0]))
+        fields = model.model_fields.items()
         config = typer.Option(
             help="A TOML file that holds any of these options.",
             is_eager=True,
@@ -63,8 +72,22 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in options.items() if v not in (None, [], ()) and k != "config"}
 
 
-def _rank(name: str) -> tuple[bool, bool]:
-    return name not in ("data", "dataset"), name in SourceOptions.model_fields
+class GroupedCommand(TyperCommand):
+    """Lists a command's options under the titles of `_GROUPS`."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        shown = {p.name or "": row for p in self.get_params(ctx) if (row := p.get_help_record(ctx))}
+        groups = {
+            title: [n for n in names.split() if n in shown] for title, names in _GROUPS.items()
+        }
+        rest = [name for name in shown if not any(name in names for names in groups.values())]
+        groups["Reading the dataset"] = [
+            name for name in rest if name in SourceOptions.model_fields
+        ]
+        groups["Running"] = [name for name in rest if name not in SourceOptions.model_fields]
+        for title, names in groups.items():
+            with formatter.section(title):
+                formatter.write_dl([shown[name] for name in names])
 
 
 def _parameter(name: str, annotation: Any) -> inspect.Parameter:

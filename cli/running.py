@@ -17,9 +17,10 @@ from ..pipelines.noise import output_to
 from ..pipelines.settings import Settings
 from ..records.errors import ShardsmithError
 from .evaluating import doubt, headline
-from .options import given, with_options
+from .options import GroupedCommand, given, with_options
 from .terminal import printable
 
+HELP = GroupedCommand
 _NOT_SERVED = 3
 _LONGEST_LINE = 300
 

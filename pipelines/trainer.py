@@ -28,7 +28,7 @@ from ..components.training.own_model import build_own_model, check_trainable
 from ..components.training.training_set import TrainingSet
 from ..components.transform.preprocessing import Preprocessing
 from ..components.transform.recipe import Recipe, declared_statistics
-from ..records.errors import ShardsmithError, option
+from ..records.errors import ShardsmithError
 from ..records.store.memo import memo_in
 from .training_options import DEFAULT_BACKBONE, DEFAULT_NORMALIZATION, TrainingOptions
 
@@ -169,7 +169,7 @@ class Training:
         elif self.options.chooses_changes:
             self.log.reasons.append(
                 "There are too few steps, images or groups to hold any out, so the last model is "
-                f"kept, and images are mirrored only with {option('augment_with', 'flip')}."
+                "kept, and no image is mirrored."
             )
         pool = np.setdiff1d(np.arange(len(examples)), positions)
         return Course(pool, held_out, self.log, seconds, self.options.seed)

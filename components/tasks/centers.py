@@ -37,7 +37,9 @@ def candidates(logits: tf.Tensor, boxes: tf.Tensor, most: int) -> tuple[tf.Tenso
     return tf.gather(tf.reshape(boxes, [-1, 4]), cells), tf.sigmoid(best), ids
 
 
-def suppress(boxes: tf.Tensor, scores: tf.Tensor, ids: tf.Tensor, most: int) -> tuple[tf.Tensor, ...]:
+def suppress(
+    boxes: tf.Tensor, scores: tf.Tensor, ids: tf.Tensor, most: int
+) -> tuple[tf.Tensor, ...]:
     """`most` indices, and how many are of boxes that no better one of their class overlaps."""
     scores = tf.where(tf.reduce_all(boxes[:, 2:] > boxes[:, :2], 1), scores, 0.0)
     # Moved apart, the boxes of two classes never meet.

@@ -133,14 +133,9 @@ class HeadOnBackbone(Learner):
         features = tuple(tf.TensorSpec(each.shape, tf.float16) for each in backbone.outputs)
         self.spec = (features, *truth)
 
-        @tf.function(input_signature=[images], autograph=False)
-        def compute(images: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            found = tf.nest.flatten(backbone(images, training=False))
-            return tuple(tf.saturate_cast(feature, tf.float16) for feature in found)
-
         size = examples.preprocessing.size
         finished = keras.Model(head.inputs, task.finished(head.output, size))
-        self._compute = compute
+        self._compute = feature_function(backbone, images)
         self._forward = tf.function(
             lambda features: finished(list(features), training=False),
             input_signature=[features],
@@ -213,6 +208,17 @@ class HeadOnBackbone(Learner):
         return self._pairs(
             self._backbone, self.task.head_truth, stored, changes if view in _RANDOM else ()
         )
+
+
+def feature_function(backbone: keras.Model, images: tf.TensorSpec) -> Any:
+    """The graph from a batch of `images` to the backbone's features, in float16."""
+
+    @tf.function(input_signature=[images], autograph=False)
+    def compute(images: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        found = tf.nest.flatten(backbone(images, training=False))
+        return tuple(tf.saturate_cast(feature, tf.float16) for feature in found)
+
+    return compute
 
 
 def _views(changes: Collection[str]) -> tuple[int, ...]:

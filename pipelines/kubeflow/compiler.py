@@ -85,7 +85,7 @@ def compile_pipeline(
     )
     job = v2.KubeflowV2DagRunner(config).run(pipeline, defaults, write_out=False)
     spec = job["pipelineSpec"]
-    for name, default in defaults.items():
+    for name, default in defaults.items():  # which TFX drops
         spec["root"]["inputDefinitions"]["parameters"][name] |= {
             "defaultValue": default,
             "isOptional": True,

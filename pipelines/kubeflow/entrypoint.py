@@ -60,7 +60,10 @@ def main() -> None:
 
 
 def local_path(uri: str, target: str) -> str:
-    """Where the launcher downloads an input to, and uploads an output from."""
+    """Where the launcher downloads an input to, and uploads an output from.
+
+    Kubeflow's gs:// is copied too, since TensorFlow's folder markers there would break a download.
+    """
     scheme, _, path = uri.partition("://")
     if scheme not in _FOLDERS or (scheme, target) == ("gs", "vertex"):
         return uri

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -142,3 +143,10 @@ def test_the_pipeline_says_which_extra_it_needs():
     code = "import sys; sys.modules['tfx'] = None; from shardsmith.pipelines import create_pipeline"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "[tfx] extra" in done.stderr
+
+
+def test_the_help_starts_with_what_a_newcomer_needs_and_has_every_option_once():
+    text = invoke("run", "--help").stdout
+    flags = re.findall(r"^  --([\w-]+)", text, re.MULTILINE)
+    assert flags[:3] == ["data", "output", "minutes"] and len(flags) == len(set(flags)) > 55
+    assert text.index("Training:") < text.index("--steps") < text.index("Preprocessing:")

@@ -81,7 +81,8 @@ def test_a_segmenter_describes_itself_and_answers_within_its_region(by_task):
     described = json.loads((exported.model / "assets.extra/shardsmith.json").read_text())
     assert Recipe(**described.pop("recipe")) == RECIPE
     assert (described.pop("untrained"), described.pop("plan")) == ([], {})
-    assert described == {"task": "segmentation", "classes": list(NAMES), "ignore_id": 255}
+    assert (described["task"], described["ignore_id"]) == ("segmentation", 255)
+    assert (described["classes"], described["thresholds"]) == (list(NAMES), [])
     (png,) = exported.ask("serving_default", FILES[:1])["mask_png_bytes"]
     mask = np.array(Image.open(io.BytesIO(png)))
     assert mask.shape == (20, 40) and (mask[:, :20] == 255).all() and (mask[:, 20:] < 3).all()
@@ -127,6 +128,7 @@ def test_stock_bulk_inferrer_takes_every_task(by_task, tmp_path):
         for name, expected in exported.ask("serve_examples", written[:1]).items():
             said = features[f"said_{name}"]
             values = list(getattr(said, said.WhichOneof("kind")).value)
+            expected = expected.astype(int) if expected.dtype == bool else expected
             assert values == pytest.approx(expected.ravel().tolist(), abs=1e-4)
 
 
