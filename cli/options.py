@@ -135,7 +135,8 @@ def _load_config(context: typer.Context, path: Path | None) -> None:
 def _defaults(context: typer.Context, config: dict[str, Any], path: Path) -> dict[str, Any]:
     """Top-level keys serve every command; a table such as `[run]` serves one."""
     commands = context.find_root().command.commands  # type: ignore[attr-defined]
-    known = {p.name: p.name for command in commands.values() for p in command.params}
+    every = (p for command in commands.values() for p in command.params)
+    known = {p.name: p.name for p in every if p.param_type_name == "option"}
     known |= {flag[2:].replace("-", "_"): name for name, flag in _SINGULAR.items()}
     tables = {k: v for k, v in config.items() if k in commands and isinstance(v, dict)}
     shared = {key: value for key, value in config.items() if key not in tables}

@@ -8,6 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
+# One bad image cancels the others of its batch, and TensorFlow may report either.
+BAD_INPUT = (tf.errors.InvalidArgumentError, tf.errors.CancelledError)
 PYTHON_CALLBACKS = frozenset({"PyFunc", "PyFuncStateless", "EagerPyFunc"})
 _LONGEST_REASON = 300
 

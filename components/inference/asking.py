@@ -16,7 +16,7 @@ from ...records.errors import ShardsmithError
 from ...records.jobs.threads import in_threads
 from ...records.store import storage
 from ...records.store.memo import Memo
-from ..graphs import reason_of
+from ..graphs import BAD_INPUT, reason_of
 from ..portable.formats import format_of
 from ..serving.served_model import ServedModel, on_this_disk, served
 from .examples import FAULT, Answer, Fields
@@ -63,7 +63,7 @@ def _ask(
     """A batch that fails is halved, until the examples to blame stand alone."""
     try:
         return list(zip(batch, request(*_request(model, batch)), strict=True))
-    except (tf.errors.InvalidArgumentError, _Unfit) as error:
+    except (*BAD_INPUT, _Unfit) as error:
         if len(batch) == 1:
             return [(batch[0], str(error) if isinstance(error, _Unfit) else reason_of(error))]
         half = len(batch) // 2

@@ -26,7 +26,7 @@ from ...records.store.manifest import Shard
 from ...records.store.memo import Memo
 from ...records.store.shards import write_shard
 from .. import user_code
-from ..graphs import reason_of
+from ..graphs import BAD_INPUT, reason_of
 from .annotations import is_list
 from .columns import lists
 from .preprocessing import Preprocessing, Tensors
@@ -113,7 +113,7 @@ def resize_shard(
                 known = (tf.constant(np.stack(values)) for values in zip(*rows, strict=True))
                 batch = resize(tf.constant(records), may_lack_labels, *known)
                 encoded = encode_batch(features, batch) if uri else []
-        except (tf.errors.InvalidArgumentError, ShardsmithError) as error:
+        except (*BAD_INPUT, ShardsmithError) as error:
             if len(records) == 1:
                 raise _unusable(records[0], source.file, error) from None
             for record in records:  # finds the one to blame
