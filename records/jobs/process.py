@@ -6,11 +6,12 @@ import gc
 import os
 import platform
 
-from .threads import follow_cpu_quota
+from .threads import follow_cpu_quota, usable_cores
 
 _MB = 1 << 20
 # glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD. The last is at its maximum.
 _ALLOCATOR = {-1: 256 * _MB, -2: 64 * _MB, -3: 32 * _MB}
+_ARENAS = -8  # M_ARENA_MAX
 
 
 def tune_process(*, trains: bool) -> None:
@@ -23,5 +24,6 @@ def tune_process(*, trains: bool) -> None:
     atexit.register(gc.freeze)
     # The kernel takes as long to clear a tensor's pages as a small network takes to fill them.
     if trains and platform.libc_ver()[0] == "glibc":
-        for setting, value in _ALLOCATOR.items():
+        # Each arena keeps what was freed in it, and glibc would make eight for each core.
+        for setting, value in (_ALLOCATOR | {_ARENAS: usable_cores()}).items():
             ctypes.CDLL(None).mallopt(setting, value)
