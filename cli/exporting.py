@@ -16,6 +16,7 @@ from .terminal import printable
 
 @with_options(SourceOptions)
 def export(
+    context: typer.Context,
     model_path: ModelPath,
     output: Annotated[str, typer.Option(metavar="FILE", help="It ends in .onnx or .tflite.")],
     format: Annotated[Format | None, typer.Option(help="[default: that of the file]")] = None,
@@ -33,15 +34,17 @@ def export(
     """Write a model with its preprocessing as one file for ONNX Runtime or LiteRT."""
     from ..pipelines import model_export
 
+    options = given(options | {"max_drop": max_drop})
+    if not int8:  # a config file serves other commands too
+        options = {key: v for key, v in options.items() if key not in (context.default_map or ())}
     with output_to(os.devnull) as terminal:  # the converters talk a lot
         made = model_export.export(
             model_path,
             output,
             format=format,
             int8=int8,
-            max_drop=max_drop,
             say=lambda line: print(printable(line), file=terminal, flush=True),
-            **given(options),
+            **options,
         )
     if int8:
         print(f"On {made['examples']:,} examples:")

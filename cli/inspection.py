@@ -23,6 +23,7 @@ def inspect(
     ] = None,
 ) -> None:
     """Show the splits and features of records and the count of each class, or describe a model."""
+    from ..components.portable.formats import format_of
     from ..components.serving.versions import newest_model
     from ..records.features import feature_to_json
     from ..records.reading import handle
@@ -30,7 +31,7 @@ def inspect(
     from ..records.store import ownership
     from ..records.store.manifest import Manifest
 
-    if not Manifest.find(path) and (model := newest_model(path)):
+    if not Manifest.find(path) and (model := newest_model(path) or (format_of(path) and path)):
         if html:
             raise ShardsmithError(f"{path} holds a model, and --html shows only records.")
         return _inspect_model(model, as_json)
@@ -63,11 +64,13 @@ def _inspect_model(uri: str, as_json: bool) -> None:
 
     import_tensorflow_quietly()
     from ..components.inference.model import Model
-    from ..components.serving.description import ModelDescription
+    from ..components.portable.formats import INPUT, TITLES, format_of
     from ..components.serving.served_model import FILES
 
-    model, described = Model.find(uri), ModelDescription.find(uri)
-    inputs = {FILES: "string"} | {name: dtype.name for name, dtype in model.columns.items()}
+    model, name = Model.find(uri), format_of(uri)
+    described = model.described
+    inputs = {INPUT: "uint8"} if name else {FILES: "string"}
+    inputs |= {name: dtype.name for name, dtype in model.columns.items()}
     recipe = described.model_dump(mode="json")["recipe"] if described else {}
     task = model.task.name if model.task else None
     if as_json:
@@ -75,7 +78,10 @@ def _inspect_model(uri: str, as_json: bool) -> None:
         classes = {"classes": model.classes, "ignore_id": model.ignore_id}
         typer.echo(json.dumps(summary | classes, indent=2))
         return
-    print_table("SavedModel", [["folder", uri], ["task", task or "outputs of its own"]])
+    print_table(
+        TITLES[name] if name else "SavedModel",
+        [["file" if name else "folder", uri], ["task", task or "outputs of its own"]],
+    )
     print_table("Inputs", [list(pair) for pair in inputs.items()])
     print_table("Preprocessing", [[k, str(v)] for k, v in recipe.items() if v is not None])
     _print_classes(model.classes, model.ignore_id, {})

@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from .model_evaluation import evaluate
     from .model_export import export
     from .pipeline import beam_args, create_pipeline, infra_request
+    from .pusher import Pusher
     from .settings import Settings
     from .stock_evaluator import eval_config
     from .versioning import rollback, versions
 
 _MODULES = {
+    "Pusher": "pusher",
     "Settings": "settings",
     "beam_args": "pipeline",
     "clean": "local.cleaning",
@@ -34,6 +36,7 @@ _MODULES = {
     "versions": "versioning",
 }
 __all__ = [
+    "Pusher",
     "Settings",
     "beam_args",
     "clean",
@@ -49,5 +52,5 @@ __all__ = [
     "run_local",
     "versions",
 ]
-_NEED_TFX = ("beam_args", "create_pipeline", "eval_config", "infra_request")
+_NEED_TFX = ("Pusher", "beam_args", "create_pipeline", "eval_config", "infra_request")
 __getattr__ = public_names(__name__, _MODULES, dict.fromkeys(_NEED_TFX, require_tfx))

@@ -11,14 +11,14 @@ from typing import Any
 from ..components.inference.examples import examples_in, trained_on, upright_images
 from ..components.inference.model import Model
 from ..components.judging.gates import Gates
-from ..components.portable.exporting import Exporter
+from ..components.portable.exporting import SAMPLES, Exporter
 from ..components.portable.formats import SUFFIXES, Format, format_of, require_format
 from ..components.serving.served_model import on_this_disk
 from ..records.errors import ShardsmithError, option
 from ..records.store import ownership, storage
 from .model_evaluation import scoring
 
-_SAMPLES, _CALIBRATION_IMAGES = 8, 48
+_CALIBRATION_IMAGES = 48
 
 
 def export(
@@ -39,7 +39,7 @@ def export(
         format: "onnx" or "litert"; by default that of the file's name.
         int8: Labelled data, on which the network is calibrated for 8 bits and then scored.
         max_drop: How far a guarded score may fall through `int8`; 0.01 unless given.
-        say: Receives lines that tell how that data was read.
+        say: Receives lines that tell how that data was read, and what the proof lacks.
         source_options: As for `records.convert`, for that data.
 
     Returns:
@@ -51,7 +51,8 @@ def export(
             too low, or a file that is not ours is at `output`. Nothing is then written.
     """
     name = _format_for(os.fspath(output), format)
-    for given in [*source_options, *["max_drop"] * (max_drop is not None)] if int8 is None else ():
+    if int8 is None and (source_options or max_drop is not None):
+        given = next(iter(source_options), "max_drop")
         raise ShardsmithError(f"{option(given)} has no effect without {option('int8')}.")
     gates = Gates() if max_drop is None else Gates(max_drop=max_drop)
     ownership.check([output], chosen_by="output", inputs=[model])
@@ -60,13 +61,15 @@ def export(
         raise ShardsmithError(f"{model} is exported already. Give the SavedModel or its run.")
     figures: dict[str, Any] = {}
     with on_this_disk(found.uri) as folder:
-        samples = upright_images(trained_on(found.uri) or (), found.rendering, _SAMPLES)
+        samples = upright_images(trained_on(found.uri) or (), found.rendering, SAMPLES)
         exporter = Exporter(folder, samples)
         if int8 is None:
             content = exporter.proven(name)
         else:
             with scoring(found, int8, say=say, **source_options) as (listing, score):
                 content, figures = _in_int8(exporter, name, found, listing, score, gates)
+        if not exporter.has_compared_boxes:
+            say("The model finds nothing in the proof's images, so no box could be compared.")
     ownership.write({output: content})
     facts = {"file": storage.absolute(output), "format": name, "bytes": len(content)}
     return facts | {"images": len(exporter.images)} | figures

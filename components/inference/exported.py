@@ -11,7 +11,7 @@ from ...records.errors import ShardsmithError
 from ...records.images.decoding import decode_image
 from ...records.store import storage
 from ..portable.formats import Format
-from ..portable.runtime import Run, runtime_of
+from ..portable.runtime import Run, explained, runtime_of
 from ..serving.description import ModelDescription
 
 
@@ -26,17 +26,18 @@ def description_in(uri: str, name: Format, content: bytes) -> ModelDescription:
 
 def load_exported(uri: str, name: Format) -> Run:
     """The file in its runtime. Raises ShardsmithError if that refuses it."""
-    runtime, content = runtime_of(name), storage.read_bytes(uri)
-    try:
-        return runtime.load(content)
-    except Exception as error:  # each runtime has classes of its own
-        raise ShardsmithError(f"{uri} cannot be loaded; export it again. {error}") from error
+    with explained(f"{uri} cannot be loaded"):
+        return runtime_of(name).load(storage.read_bytes(uri))
 
 
 def answer_to(file: bytes, run: Run, described: ModelDescription) -> dict[str, Any]:
     """What `serving_default` would give for an image file, strings included."""
-    answer: dict[str, Any] = run(decode_image(file, described.rendering).numpy())
-    if described.task and "class_id" in answer and described.classes:
+    pixels = decode_image(file, described.rendering).numpy()
+    with explained(f"The file fails on an image of {pixels.shape[1]}x{pixels.shape[0]}"):
+        answer: dict[str, Any] = run(pixels)
+    if not described.is_answered:
+        return answer
+    if "class_id" in answer and described.classes:
         names = np.array([*(name.encode() for name in described.classes), b""], object)
         answer["class_name"] = names[answer["class_id"]]
     if described.task == "segmentation":

@@ -22,7 +22,7 @@ from ...records.store.memo import memo_in
 from ..executor import Artifacts, BeamExecutor, ExamplesWindow, VersionedSpec, memo_folder, release
 from ..inference.examples import examples_in, upright_images
 from ..inference.model import Model
-from ..portable.exporting import Exporter
+from ..portable.exporting import SAMPLES, Exporter
 from ..portable.formats import SUFFIXES, Format
 from ..serving.provenance import Provenance, without_secrets
 from ..serving.served_model import on_this_disk
@@ -30,8 +30,6 @@ from ..serving.skew import read_skew_report
 from ..serving.versions import find_baseline, fingerprint, newest_model, versions, withdrawn
 from .gates import Gates
 from .verdict import Verdict, judge
-
-_EXPORT_SAMPLES = 8
 
 
 class Spec(VersionedSpec):
@@ -82,7 +80,7 @@ def _origin(examples: ExamplesWindow, properties: dict[str, Any]) -> Provenance:
 def _export(model_dir: str, formats: list[Format], examples: list[str], folder: str) -> None:
     """Writes the proven files where a version has them, for Pusher to take along."""
     scored = (each for shard in list_shards(examples, "eval") for each in examples_in(shard))
-    samples = upright_images(scored, Model.find(model_dir).rendering, _EXPORT_SAMPLES)
+    samples = upright_images(scored, Model.find(model_dir).rendering, SAMPLES)
     with on_this_disk(model_dir) as local:
         exporter = Exporter(local, samples)
         for name in formats:
@@ -130,7 +128,7 @@ class Executor(BeamExecutor):
                     withdrawn=_withdrawn(exec_properties),
                     runner=self.runner,
                     scratch=blessing.uri,
-                    memo=memo,
+                    memo=memo.shared_by(3),  # eval, the baseline and test
                 )
         if not verdict.reasons and (formats := exec_properties.get("export")):
             try:

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...records.errors import ShardsmithError
-from .formats import Format
+from .formats import TITLES, Format
 from .geometry import LONGEST_SIDE
 from .graph import portable_graph
 from .proof import generated_images, prove, served_answers
-from .runtime import runtime_of
+from .runtime import explained, runtime_of
 
-_TITLES = {"onnx": "ONNX Runtime", "litert": "LiteRT"}
+SAMPLES = 8  # how many real images a proof should be given
 
 
 class Exporter:
@@ -25,7 +24,8 @@ class Exporter:
     """
 
     def __init__(self, model_dir: str, samples: Sequence[np.ndarray] = ()) -> None:
-        self._module, described = portable_graph(model_dir)
+        with explained(f"{model_dir} cannot be loaded"):
+            self._module, described = portable_graph(model_dir)
         # `evaluate` reads masks and bands as training did, and a client needs none of the rest.
         plan = {
             k: v for k, v in described.plan.items() if k.startswith(("mask_", "ignore_id", "bands"))
@@ -34,19 +34,20 @@ class Exporter:
         self.images = [*(s for s in samples if max(s.shape) <= LONGEST_SIDE), *generated_images()]
         self._answers = functools.cache(lambda: served_answers(model_dir, self.images))
 
+    @property
+    def has_compared_boxes(self) -> bool:
+        """False for a detector that finds nothing in any of the images, which proves little."""
+        return any(answer.get("count", 1) for answer in self._answers())
+
     def proven(self, name: Format) -> bytes:
         """The file. Raises ShardsmithError if it cannot be made, or answers otherwise."""
-        runtime = runtime_of(name)
-        content = runtime.convert(self._module, self._metadata)
-        try:
-            run = runtime.load(content)
-        except Exception as error:  # each runtime has classes of its own
-            raise ShardsmithError(
-                f"{_TITLES[name]} cannot load the model: {str(error)[:300]}"
-            ) from error
-        prove(run, self.images, self._answers(), _TITLES[name])
+        with explained(f"The model cannot be converted for {TITLES[name]}"):
+            content = runtime_of(name).convert(self._module, self._metadata)
+            run = runtime_of(name).load(content)
+        prove(run, self.images, self._answers(), TITLES[name])
         return content
 
     def in_int8(self, name: Format, calibration: Sequence[np.ndarray]) -> bytes:
         """The file with its network quantised. The caller must hold it to its scores."""
-        return runtime_of(name).convert(self._module, self._metadata, calibration)
+        with explained(f"The model cannot be quantised for {TITLES[name]}"):
+            return runtime_of(name).convert(self._module, self._metadata, calibration)

@@ -16,6 +16,7 @@ from .formats import INPUT, METADATA_KEY
 from .runtime import Run, unconvertible
 
 _OPSET = 18
+_RESIZES = {"ResizeBilinear": "linear", "ResizeNearestNeighbor": "nearest"}
 
 
 def convert(module: Any, metadata: str, calibration: Sequence[np.ndarray] = ()) -> bytes:
@@ -26,7 +27,7 @@ def convert(module: Any, metadata: str, calibration: Sequence[np.ndarray] = ()) 
         module.answer,
         module.answer.input_signature,
         opset=_OPSET,
-        custom_op_handlers={"Erfc": (_erfc, [])},
+        custom_op_handlers={"Erfc": (_erfc, []), **dict.fromkeys(_RESIZES, (_resize, []))},
     )
     # The converter only logs what it does not know, and leaves it in the graph.
     if unknown := [node.op_type for node in _nodes(model.graph) if not onnx.defs.has(node.op_type)]:
@@ -61,6 +62,28 @@ def _erfc(graph: Any, node: Any, name: str, arguments: Any) -> None:
     erf = graph.make_node("Erf", node.input[:1])
     node.type = "Sub"
     graph.replace_inputs(node, [one.output[0], erf.output[0]])
+
+
+def _resize(graph: Any, node: Any, name: str, arguments: Any) -> None:
+    """Names the new size. The converter would name a scale, which rounds 294 rows down to 293."""
+    has_centres, aligns = (
+        node.get_attr_value(k, 0) for k in ("half_pixel_centers", "align_corners")
+    )
+    frame = "half_pixel" if has_centres else "align_corners" if aligns else "asymmetric"
+    how = {"mode": _RESIZES[node.type], "coordinate_transformation_mode": frame}
+    how["nearest_mode"] = "floor" if frame == "asymmetric" else "round_prefer_ceil"
+
+    def made(op: str, *inputs: str, **attributes: Any) -> str:
+        return graph.make_node(op, list(inputs), attributes).output[0]
+
+    planes = made("Transpose", node.input[0], perm=[0, 3, 1, 2])
+    first = made(
+        "Gather", made("Shape", planes), graph.make_const(f"{name}/first", np.arange(2)).output[0]
+    )
+    sizes = made("Concat", first, made("Cast", node.input[1], to=onnx.TensorProto.INT64), axis=0)
+    resized = made("Resize", planes, "", "", sizes, **how)
+    node.type = "Identity"
+    graph.replace_inputs(node, [made("Transpose", resized, perm=[0, 2, 3, 1])])
 
 
 def _quantized(model: onnx.ModelProto, calibration: Sequence[np.ndarray]) -> onnx.ModelProto:

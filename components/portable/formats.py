@@ -7,6 +7,7 @@ from ...records.errors import ShardsmithError
 
 Format = Literal["onnx", "litert"]
 SUFFIXES: dict[Format, str] = {"onnx": ".onnx", "litert": ".tflite"}
+TITLES = {"onnx": "ONNX Runtime", "litert": "LiteRT"}
 INPUT = "pixels"
 METADATA_KEY = "shardsmith"
 _MODULES = {"onnx": ("onnx", "onnxruntime", "tf2onnx"), "litert": ("ai_edge_litert",)}

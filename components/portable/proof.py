@@ -11,7 +11,7 @@ import PIL.Image
 from ...records.errors import ShardsmithError
 from ...records.images.arrays import mask_array
 from ..serving.served_model import served
-from .runtime import Run
+from .runtime import Run, explained
 
 TOLERANCE = 1e-4
 # Two scores that differ only by rounding may swap, and a different box is then suppressed.
@@ -47,17 +47,23 @@ def served_answers(model_dir: str, images: Sequence[np.ndarray]) -> list[Answer]
 
 
 def prove(run: Run, images: Sequence[np.ndarray], wanted: Sequence[Answer], runtime: str) -> None:
-    """Raises ShardsmithError, naming the output and the image, unless the answers agree."""
+    """Raises ShardsmithError, naming the output and the image, unless the answers agree.
+
+    Each confident box must have its score and class in the other's answer, whatever ties there are.
+    """
     boxes = strays = 0
     for pixels, answer in zip(images, wanted, strict=True):
         where = f"{runtime} does not answer an image of {pixels.shape[1]}x{pixels.shape[0]}"
-        try:
+        with explained(where):
             said = run(pixels)
-        except Exception as error:  # each runtime has classes of its own
-            raise ShardsmithError(f"{where}: {str(error).strip()[:300]}") from error
         if "confident" in answer and said.keys() == answer.keys():
             boxes += int(answer["count"] + said["count"])
-            strays += _strays(said, answer) + _strays(answer, said)
+            for one, other in [(said, answer), (answer, said)]:
+                strays += _strays(_rows(one), _rows(other))
+                if _strays(_rows(one)[: one["confident"], :2], _rows(other)[:, :2]):
+                    raise ShardsmithError(
+                        f"{where} as the SavedModel does: a confident box differs."
+                    )
             said, answer = ({"scores": each["scores"][:1]} for each in (said, answer))
         for name in sorted(said.keys() | answer.keys()):
             if gap := _gap(said.get(name), answer.get(name)):
@@ -80,13 +86,12 @@ def _gap(said: np.ndarray | None, wanted: np.ndarray | None) -> str | None:
     return None if share <= TOLERANCE else f"differs in {share:.2%} of its values"
 
 
-def _strays(one: Answer, other: Answer) -> int:
-    """How many boxes of `one` have none in `other` of their place, score, class and confidence."""
+def _rows(answer: Answer) -> np.ndarray:
+    """For each box its score, its class, whether it is confident, and its corners."""
+    is_confident = np.arange(len(answer["scores"])) < answer["confident"]
+    columns = [answer["scores"], answer["class_id"], is_confident, answer["boxes"]]
+    return np.column_stack(columns)[: answer["count"]]
 
-    def rows(answer: Answer) -> np.ndarray:
-        is_confident = np.arange(len(answer["scores"])) < answer["confident"]
-        columns = [answer["boxes"], answer["scores"], answer["class_id"], is_confident]
-        return np.column_stack(columns)[: answer["count"]]
 
-    others = rows(other)
-    return sum(not (np.abs(others - row) <= TOLERANCE).all(1).any() for row in rows(one))
+def _strays(rows: np.ndarray, others: np.ndarray) -> int:
+    return sum(not (np.abs(others - row) <= TOLERANCE).all(1).any() for row in rows)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -32,6 +33,17 @@ def runtime_of(name: Format) -> Runtime:
     """Raises ShardsmithError if the format's extra is not installed."""
     require_format(name)
     return importlib.import_module(f".for_{name}", __package__)
+
+
+@contextlib.contextmanager
+def explained(what: str) -> Iterator[None]:
+    """Raises ShardsmithError for any failure, since each converter and runtime has its own."""
+    try:
+        yield
+    except ShardsmithError:
+        raise
+    except Exception as error:
+        raise ShardsmithError(f"{what}: {str(error).strip()[:300]}") from error
 
 
 def unconvertible(ops: Sequence[str], runtime: str) -> ShardsmithError:

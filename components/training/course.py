@@ -89,6 +89,8 @@ class Course:
         if held_out:
             learner.prepare(held_out.positions, (), math.inf)
         ready = learner.prepare(pool, lesson.changes, _FOR_FEATURES * self.seconds_left)
+        if ready < len(pool):
+            self.log.reasons.append(f"There was time for {ready:,} of {len(self._pool):,} images.")
         self._pool = pool[:ready]
         self._steps_in_all = lesson.steps
 

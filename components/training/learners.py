@@ -149,11 +149,11 @@ class HeadOnBackbone(Learner):
         for done, _ in enumerate(self._rows(missing, changes), 1):
             spent = time.monotonic() - started
             progress.reach(min(max(done / len(missing), spent / seconds), 1))
-            if spent > seconds or (self._memo.room <= 0 and seconds < np.inf):
-                self._is_hurried = True
-                return sum((position, _PLAIN) in self._kept for position in positions.tolist())
             if self._memo.room <= 0:
                 break
+            if spent > seconds:
+                self._is_hurried = True
+                return sum((position, _PLAIN) in self._kept for position in positions.tolist()) or 1
         return len(positions)
 
     def batches(self, draws: np.ndarray, size: int, changes: Collection[str]) -> Iterator[Any]:

@@ -23,7 +23,8 @@ def tune_process(*, trains: bool) -> None:
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
     # The kernel takes as long to clear a tensor's pages as a small network takes to fill them.
-    if trains and platform.libc_ver()[0] == "glibc":
+    is_set = any(name.startswith("MALLOC_") for name in os.environ)
+    if trains and not is_set and platform.libc_ver()[0] == "glibc":
         # Each arena keeps what was freed in it, and glibc would make eight for each core.
         for setting, value in (_ALLOCATOR | {_ARENAS: usable_cores()}).items():
             ctypes.CDLL(None).mallopt(setting, value)

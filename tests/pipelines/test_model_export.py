@@ -13,6 +13,7 @@ from tfx.components.trainer.fn_args_utils import FnArgs
 
 from shardsmith.components import Recipe
 from shardsmith.components.portable.geometry import PortableGeometry
+from shardsmith.components.portable.graph import PIXELS
 from shardsmith.components.portable.proof import prove
 from shardsmith.components.portable.runtime import runtime_of
 from shardsmith.pipelines import evaluate, export, predict
@@ -98,12 +99,12 @@ def test_the_manuals_clients_need_neither_tensorflow_nor_shardsmith(pushed, tmp_
     (tmp_path / "photo.jpg").write_bytes((data / "red/1-0.png").read_bytes())
     for suffix in SUFFIXES:
         (tmp_path / f"model{suffix}").symlink_to(model / f"assets.extra/model{suffix}")
-    code = "\n".join(re.findall(r"(?s)```py\n(.*?)```", (ROOT / "docs/exporting.md").read_text()))
-    code = f"import sys; sys.modules.update(tensorflow=None, shardsmith=None)\n{code}"
-    done = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.stdout.split() == ["red", "red"], done.stderr
+    first, *clients = re.findall(r"(?s)```py\n(.*?)```", (ROOT / "docs/exporting.md").read_text())
+    assert len(clients) == 2
+    for client in clients:
+        code = f"import sys; sys.modules.update(tensorflow=None, shardsmith=None)\n{first}{client}"
+        done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
+        assert done.stdout == b"red\n", done.stderr
 
 
 @pytest.mark.slow
@@ -142,6 +143,36 @@ def test_another_resize_fails_the_proof_and_stops_the_push(pushed, tmp_path, mon
     assert not list(tmp_path.glob("serving_model/*"))
 
 
+def test_one_confident_box_of_another_class_fails_the_proof_among_many_that_agree():
+    scores, ids = np.linspace(0.9, 0.1, 100), np.zeros(100, int)
+    answer = {
+        "boxes": np.ones((100, 4)),
+        "scores": scores,
+        "class_id": ids,
+        "count": 100,
+        "confident": 3,
+    }
+    with pytest.raises(ShardsmithError, match="a confident box differs"):
+        prove(
+            lambda _: answer | {"class_id": np.eye(100, dtype=int)[2]},
+            [np.asarray(noise())],
+            [answer],
+            "It",
+        )
+
+
+def test_onnx_resizes_to_a_size_that_no_float_scale_reaches():
+    def answer(pixels):
+        images = tf.reshape(tf.cast(pixels, tf.float32), [1, 364, 9, 3])
+        return {how: tf.image.resize(images, (294, 20), how) for how in ("bilinear", "nearest")}
+
+    module, pixels = tf.Module(), np.asarray(noise(364, 9))
+    module.answer = tf.function(answer, input_signature=[PIXELS])
+    said = runtime_of("onnx").load(runtime_of("onnx").convert(module, ""))(pixels)
+    for how, wanted in answer(pixels).items():
+        np.testing.assert_allclose(said[how], wanted, atol=0.02)
+
+
 def test_boxes_may_come_in_another_order_and_must_otherwise_agree():
     boxes = np.float32([[0, 0, 1, 1], [0, 0, 0.5, 0.5]])
     answer = {"boxes": boxes, "scores": np.float32([0.5, 0.5]), "class_id": np.array([1, 1])}
@@ -149,7 +180,7 @@ def test_boxes_may_come_in_another_order_and_must_otherwise_agree():
     images = [np.asarray(noise())]
     prove(lambda _: answer | {"boxes": boxes[::-1]}, images, [answer], "It")
     for change in [{"boxes": boxes + 2e-4}, {"class_id": np.array([1, 0])}, {"confident": 1}]:
-        with pytest.raises(ShardsmithError, match="have no twin"):
+        with pytest.raises(ShardsmithError, match=r"have no twin|a confident box differs"):
             prove(lambda _, change=change: answer | change, images, [answer], "It")
 
 
