@@ -31,7 +31,7 @@ Picture = TypeVar("Picture", np.ndarray, PIL.Image.Image)
 _SHORT, _LONG = 3, 4
 _SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
 _SCAN, _APP1 = b"\xda", b"\xe1"
-# Some tools put the chunk after the pixels. A search finds it sooner than a walk over the chunks.
+# Some tools put the chunk after the pixels. The graph finds it by a search, and so does this.
 _BLOCK = rb"(?=(Exif\0\0)?(II\*\0|MM\0\*))"
 _CHUNKS = {
     b"eXIf": re.compile(rb"eXIf" + _BLOCK),
@@ -45,8 +45,17 @@ def orientation_of(data: bytes) -> int:
         blocks = (body for kind, body in jpeg_segments(data) if kind == _APP1)
         return in_exif(bytes(next((body for body in blocks if body[:6] == b"Exif\0\0"), b"")))
     name = b"eXIf" if data.startswith(PNG) else b"EXIF" if data[8:12] == b"WEBP" else None
+    data = _without_pixels(data) if name == b"eXIf" else data
     found = _CHUNKS[name].search(data) if name and name in data else None
     return in_exif(data[found.end() : found.end() + 65535]) if found else 1
+
+
+def _without_pixels(png: bytes) -> bytes:
+    """Searching them would cost a third as much as inflating them."""
+    start = end = png.find(b"IDAT") - 4
+    while start > 0 and png[end + 4 : end + 8] == b"IDAT":
+        end += 12 + int.from_bytes(png[end : end + 4])
+    return png[:start] + png[end:] if 0 < start < end <= len(png) else png
 
 
 def in_exif(block: bytes) -> int:
