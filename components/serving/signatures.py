@@ -95,7 +95,7 @@ class Signatures:
 
     def _answered(self, raw: Tensors) -> Tensors:
         features, known = self._layer(raw), self._preprocessing
-        outputs = self._network({key: features[key] for key in self._feed.keys})
+        outputs = _even_if_empty(self._network, {key: features[key] for key in self._feed.keys})
         if self._task is None:
             return _named(outputs)
         sizes = None
@@ -113,6 +113,23 @@ class Signatures:
             most_boxes=self._most_boxes,
         )
         return self._task.answer(outputs, request)
+
+
+def _even_if_empty(network: Callable[[Tensors], Any], batch: Tensors) -> Any:
+    """oneDNN's convolution gives an empty batch the wrong shape, so that gets a row of zeros."""
+    if not all(isinstance(value, tf.Tensor) for value in batch.values()):
+        return network(batch)
+    spare = tf.cast(tf.size(next(iter(batch.values()))) == 0, tf.int32)
+
+    def padded(value: tf.Tensor) -> tf.Tensor:
+        zeros = tf.zeros(tf.concat([[spare], tf.shape(value)[1:]], 0), value.dtype)
+        return tf.ensure_shape(tf.concat([value, zeros], 0), [None, *value.shape[1:]])
+
+    def cut(output: Any) -> Any:
+        has_rows = isinstance(output, tf.Tensor) and output.shape.rank and output.shape[0] is None
+        return output[spare:] if has_rows else output
+
+    return tf.nest.map_structure(cut, network(tf.nest.map_structure(padded, batch)))
 
 
 def _named(outputs: Any) -> Tensors:
