@@ -19,6 +19,7 @@ from . import png, tiff
 from .arrays import MAX_PIXELS, png_channels
 from .orientation import (
     JPEG,
+    PNG,
     jpeg_segments,
     loaded_upright,
     orientation_of,
@@ -103,7 +104,7 @@ def has_doubtful_alpha(data: bytes) -> bool:
     It does if, where the picture is not black, it is next to never clear and seldom opaque. One
     value throughout is alpha, unless it would hide the picture.
     """
-    if not data.startswith(b"\x89PNG") or data[25:26] != b"\x06":
+    if not data.startswith(PNG) or data[25:26] != b"\x06":
         return False
     try:
         pixels = png_channels(data)

@@ -11,7 +11,7 @@ import tensorflow as tf
 from . import headers, png
 from .branching import require
 from .headers import file_function, numbers_at, part, within_limit
-from .orientation import JPEG, STEPS
+from .orientation import JPEG, PNG, STEPS
 from .rendering import FULL_RANGE, USUAL, Rendering
 
 _RATIOS = (1, 2, 4, 8)
@@ -101,7 +101,7 @@ def decode_masks(files: tf.Tensor, size: tuple[int | None, ...]) -> tf.Tensor:
 
     # One look at all headers spares each file its checks and branches.
     starts = tf.io.decode_raw(files, tf.uint8, fixed_length=26)
-    are_narrow = tf.gather(starts, [0, 1, 2, 3, 24, 25], axis=1) == list(b"\x89PNG\x08\0")
+    are_narrow = tf.gather(starts, [0, 1, 2, 3, 24, 25], axis=1) == [*PNG, 8, 0]
     ids = tf.cond(
         tf.reduce_all(are_narrow) & (tf.size(files) > 0),
         lambda: tf.cast(
