@@ -31,7 +31,7 @@ RAW_SPEC = {name: tf.io.FixedLenFeature([], tf.string) for name in ("id", "image
 def ours(work: Path, data: str, decode: Any = "exact", store: Any = "uint8") -> Figures:
     root = _emptied(work / f"{'ours' if store == 'uint8' else store}-{data}")
     with timed() as figures:
-        source = ImageExampleGen(work / data)
+        source = ImageExampleGen(work / data, transformed=True)  # as `create_pipeline` does
         statistics = ImageStatistics(**source.outputs)
         recipe = Recipe(SIZE, decode=decode)
         transform = ImageTransform(**source.outputs, recipe=recipe, store=store)

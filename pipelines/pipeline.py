@@ -177,7 +177,8 @@ def _example_gen(settings: Settings) -> Any:
         return DatasetExampleGen(settings.dataset, classes=names, ignore_id=settings.ignore_id)
     if settings.spans:
         require_spans(str(settings.data))
-    return ImageExampleGen(input_base=settings.data, **part(settings, WindowOptions))
+    is_stored = settings.store != "none"
+    return ImageExampleGen(settings.data, transformed=is_stored, **part(settings, WindowOptions))
 
 
 def _trainer(

@@ -15,23 +15,26 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from ...records.converting.conversion import write_records
 from ...records.converting.sharding import Storing
-from ...records.converting.window import Window, find_window, write_window
+from ...records.converting.window import find_window, write_window
 from ...records.sources.options import WindowOptions
 from ...records.store import storage
 from ...records.store.manifest import SPAN_STORE
 from ..executor import Artifacts, BeamExecutor, VersionedSpec, publish_records
 
 
-def _source(properties: dict[str, Any]) -> Window:
-    return find_window(
-        properties["input_base"], WindowOptions.model_validate_json(properties["options"])
-    )
+def _options(properties: dict[str, Any]) -> WindowOptions:
+    return WindowOptions.model_validate_json(properties["options"])
+
+
+def _fingerprint(properties: dict[str, Any]) -> str:
+    return find_window(properties["input_base"], _options(properties)).fingerprint()
 
 
 class Spec(VersionedSpec):
     PARAMETERS = {
         "input_base": ExecutionParameter(type=str),
         "options": ExecutionParameter(type=str),
+        "transformed": ExecutionParameter(type=int, optional=True),
     }
     INPUTS: dict[str, ChannelParameter] = {}
     OUTPUTS = {
@@ -46,7 +49,7 @@ class Driver(base_driver.BaseDriver, portable_driver.BaseDriver):
     def run(self, execution_info: Any) -> driver_output_pb2.DriverOutput:
         """LocalDagRunner's hook."""
         output = driver_output_pb2.DriverOutput()
-        fingerprint = _source(execution_info.exec_properties).fingerprint()
+        fingerprint = _fingerprint(execution_info.exec_properties)
         output.exec_properties["input_fingerprint"].string_value = fingerprint
         return output
 
@@ -54,22 +57,23 @@ class Driver(base_driver.BaseDriver, portable_driver.BaseDriver):
         self, exec_properties: dict[str, Any], pipeline_info: Any, component_info: Any
     ) -> dict[str, Any]:
         """InteractiveContext's hook."""
-        return {**exec_properties, "input_fingerprint": _source(exec_properties).fingerprint()}
+        return {**exec_properties, "input_fingerprint": _fingerprint(exec_properties)}
 
 
 class Executor(BeamExecutor):
     def Do(
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
     ) -> None:
-        window, output = _source(exec_properties), output_dict["examples"][0].uri
-        given = WindowOptions.model_validate_json(exec_properties["options"])
+        given, output = _options(exec_properties), output_dict["examples"][0].uri
+        window = find_window(exec_properties["input_base"], given)
+        # Overwriting, because a retried step finds its own earlier output.
+        storing = Storing(overwrite=True, is_decoded_later=bool(exec_properties.get("transformed")))
         if given.spans is None:
-            # Overwriting, because a retried step finds its own earlier output.
-            manifest = write_records(window.newest, output, Storing(overwrite=True), self.runner)
+            manifest = write_records(window.newest, output, storing, self.runner)
         else:
             # An output's folder is STEP/examples/ID.
             store = given.span_store or storage.join(output.rsplit("/", 2)[0], SPAN_STORE)
-            manifest = write_window(window, output, store, self.runner)
+            manifest = write_window(window, output, store, storing, self.runner)
         publish_records(output_dict, manifest, exec_properties["input_base"], window.newest.span)
 
 
@@ -82,6 +86,8 @@ class ImageExampleGen(base_beam_component.BaseBeamComponent):
     Args:
         input_base: the dataset's folder, archive or bucket, or a folder of Shardsmith records. It
             may hold `{SPAN}`.
+        transformed: says that an ImageTransform stores all of these examples, which proves that
+            they decode. A PNG then needs only right checksums here, unless bad files are skipped.
         **source_options: the options of `shardsmith convert`, such as `ignore_id=255`. Beside them,
             `spans` is how many of the latest spans to join, or "all". Each is converted once, and
             kept in the folder `span_store`, or else beside the step's outputs.
@@ -98,12 +104,15 @@ class ImageExampleGen(base_beam_component.BaseBeamComponent):
     def __init__(
         self,
         input_base: str | os.PathLike[str] | data_types.RuntimeParameter,
+        *,
+        transformed: bool = False,
         **source_options: Any,
     ) -> None:
         options = WindowOptions(**source_options)
         spec = Spec(
             input_base=os.fspath(input_base) if isinstance(input_base, os.PathLike) else input_base,
             options=options.model_dump_json(exclude_defaults=True),
+            transformed=int(transformed),
             examples=types.Channel(type=standard_artifacts.Examples),
             schema=types.Channel(type=standard_artifacts.Schema),
         )

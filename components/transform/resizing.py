@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import collections
 import functools
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import tensorflow as tf
 from tensorflow_metadata.proto.v0 import schema_pb2
 from tensorflow_transform.tf_metadata import schema_utils
 
+from ...records.converting.sharding import runs_of
 from ...records.errors import ShardsmithError
 from ...records.features import Feature, Tensor
 from ...records.features.encoding import encode_batch
@@ -33,6 +36,7 @@ from .preprocessing import Preprocessing, Tensors
 from .recipe import geometry_of
 
 _LABELLED_SPLITS = ("train", "eval")
+_BATCH_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -112,7 +116,8 @@ def resize_shard(
                 rows = memo.each(files, lambda missing: pixels_of([files[i] for i in missing]))
                 known = (tf.constant(np.stack(values)) for values in zip(*rows, strict=True))
                 batch = resize(tf.constant(records), may_lack_labels, *known)
-                encoded = encode_batch(features, batch) if uri else []
+                masks = {key: [*map(_mask_file, batch[key].numpy())] for key in preprocessing.masks}
+                encoded = encode_batch(features, batch | masks) if uri else []
         except (*BAD_INPUT, ShardsmithError) as error:
             if len(records) == 1:
                 raise _unusable(records[0], source.file, error) from None
@@ -123,10 +128,10 @@ def resize_shard(
 
     def resized() -> Iterator[bytes]:
         nonlocal total
-        # A chunk is bounded by the bytes that go in, and a batch by the pixels that come out.
-        size = preprocessing.batch_size
-        chunks = shard_chunks(source.file)
-        batches = (chunk[at : at + size] for chunk in chunks for at in range(0, len(chunk), size))
+        # A batch is bounded both by the bytes that go in, and by the pixels that come out.
+        least = _BATCH_BYTES // preprocessing.batch_size
+        records = itertools.chain.from_iterable(shard_chunks(source.file))
+        batches = runs_of(records, lambda record: max(len(record), least), _BATCH_BYTES)
         for encoded, moments in in_threads(work, batches):
             total += moments
             yield from encoded
@@ -155,11 +160,10 @@ def _resizer(preprocessing: Preprocessing, schema: bytes, _pixel_fn: Any) -> tup
     @tf.function(autograph=False)
     def resize(records: tf.Tensor, may_lack_labels: tf.Tensor, *known: tf.Tensor) -> Tensors:
         raw = tf.io.parse_example(records, spec)
-        batch = preprocessing.resize(raw, known)
+        batch = preprocessing.resize(raw, known, in_python=True)
         for key in single:
-            if key in preprocessing.masks:  # even the quickest compression shrinks one tenfold
-                batch[key] = tf.io.encode_png(batch[key][..., tf.newaxis], compression=1)
-            elif not isinstance(raw[key], tf.Tensor):  # the schema lets it be missing
+            if key not in preprocessing.masks and not isinstance(raw[key], tf.Tensor):
+                # The schema lets it be missing.
                 is_present = tf.reduce_all(lists(raw[key]).row_lengths() > 0)
                 batch[key] = require(is_present | may_lack_labels, [f"It has no {key}"], batch[key])
         return batch
@@ -174,6 +178,11 @@ def _resizer(preprocessing: Preprocessing, schema: bytes, _pixel_fn: Any) -> tup
         decode.get_concrete_function(strings),
         resize.get_concrete_function(strings, tf.TensorSpec([], "bool"), *known),
     )
+
+
+def _mask_file(ids: np.ndarray) -> bytes:
+    """Even the quickest compression shrinks a mask tenfold. Unfiltered, it also reads faster."""
+    return bytes(imagecodecs.png_encode(ids, level=1, filter=imagecodecs.PNG.FILTER.NONE))
 
 
 def _image_file(record: bytes) -> bytes:

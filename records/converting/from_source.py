@@ -54,6 +54,8 @@ def convert_source(source: Source, output: str, storing: Storing, runner: Runner
             storing.compression,
             Rendering(bands=options.bands),
             storing.refers,
+            # A later step could not leave a bad file out.
+            inflates=options.on_error == "skip" or not storing.is_decoded_later,
         )
         jobs = plan_shards(source.examples, resize, storing.shard_bytes)
 

@@ -35,6 +35,7 @@ class Storing:
     shard_bytes: int = DEFAULT_SHARD_BYTES
     overwrite: bool = False
     refers: bool = False  # an image that is a file of its own is stored as `REFERENCE` and its URI
+    is_decoded_later: bool = False  # by a step that stops at an image which does not decode
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Conversion:
     compression: str | None
     rendering: Rendering
     refers: bool = False
+    inflates: bool = True
 
 
 def features_of(

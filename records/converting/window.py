@@ -114,7 +114,9 @@ def require_spans(uri: str) -> None:
         )
 
 
-def write_window(window: Window, output: str, store: str, runner: Runner) -> Manifest:
+def write_window(
+    window: Window, output: str, store: str, storing: Storing, runner: Runner
+) -> Manifest:
     """Converts the spans that the folder `store` lacks into it, and joins all in `output`."""
     names = {}
     for part in window.parts:
@@ -122,14 +124,14 @@ def write_window(window: Window, output: str, store: str, runner: Runner) -> Man
         names[part.span] = f"{part.span}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
         folder = storage.join(store, names[part.span])
         if not _is_whole(folder):
-            write_records(part, folder, Storing(overwrite=True), runner)
+            write_records(part, folder, storing, runner)
     folders = [storage.join(store, name) for name in names.values()]
-    # A message must name the spans as the user knows them.
-    joined_manifest({p.uri: Manifest.load(f) for p, f in zip(window.parts, folders, strict=True)})
+    manifests = {p.uri: Manifest.load(f) for p, f in zip(window.parts, folders, strict=True)}
+    joined_manifest(manifests)  # whose refusal names the spans as the user knows them
     listing, files = find_records(folders), defaultdict[str, bytes](bytes)
     assert listing.manifest
-    for folder in folders:
-        for name in Manifest.load(folder).files:
+    for folder, manifest in zip(folders, manifests.values(), strict=True):
+        for name in manifest.files:
             files[name] += storage.read_bytes(storage.join(folder, name))
     notes = listing.manifest.notes | {SPANS: {str(span): name for span, name in names.items()}}
     notes["conclusions"] = [f"In the latest span: {s}" for s in notes.get("conclusions", [])]

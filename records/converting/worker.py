@@ -118,7 +118,9 @@ def _convert_batch(
     rows: list[dict[str, Any]] = []
     for original, example in zip(examples, fetched(examples), strict=True):
         try:
-            pages = checked_pages(example, conversion.decodes, conversion.rendering.bands)
+            pages = checked_pages(
+                example, conversion.decodes, conversion.rendering.bands, conversion.inflates
+            )
         except ShardsmithError as error:
             tally.faults.append([example.id, str(error)])
             continue

@@ -54,17 +54,20 @@ class CheckedImage(NamedTuple):
 
 
 def check_pages(
-    data: bytes, *, decode: bool, bands: tuple[int, ...] | None = None
+    data: bytes, *, decode: bool, bands: tuple[int, ...] | None = None, inflate: bool = True
 ) -> list[CheckedImage]:
     """What to store for each page of an image file. Raises with the reason if it is a bad file.
 
-    `bands` are those that are kept of an image with more than red, green and blue.
+    `bands` are those that are kept of an image with more than red, green and blue. Without
+    `inflate`, a PNG with right checksums is not decoded, since a later step will do that.
     """
     pages = tiff.pages_of(data, as_bands=bool(bands))
-    return [check_image(page, decode=decode, bands=bands) for page in pages]
+    return [check_image(page, decode=decode, bands=bands, inflate=inflate) for page in pages]
 
 
-def check_image(data: bytes, *, decode: bool, bands: tuple[int, ...] | None = None) -> CheckedImage:
+def check_image(
+    data: bytes, *, decode: bool, bands: tuple[int, ...] | None = None, inflate: bool = True
+) -> CheckedImage:
     """As `check_pages`, for a file's first page."""
     try:
         if data.startswith(JPEG):
@@ -78,7 +81,7 @@ def check_image(data: bytes, *, decode: bool, bands: tuple[int, ...] | None = No
             if bands and image.has_transparency_data:
                 return _transcode(image, data, bands)
             if image.format == "PNG":
-                if decode and not png.is_sound(data):
+                if decode and not png.is_sound(data, inflate=inflate):
                     tf.raw_ops.DecodePng(contents=data, channels=3)
             elif image.format == "GIF":
                 size = _decoded_shape(data)[:2]

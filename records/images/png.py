@@ -15,9 +15,12 @@ _MAX_SIDE, _LAST_FILTER, _FULL_WINDOW = 65535, 4, 0x78
 _SIGNATURE, _HEADER_END, _DEPTH_AT = b"\x89PNG\r\n\x1a\n", 33, 24
 
 
-def is_sound(data: bytes) -> bool:
-    """Whether the file is plain. This proves that it decodes, since its filters cannot fail."""
-    return _rows(data) is not None
+def is_sound(data: bytes, *, inflate: bool = True) -> bool:
+    """Whether the file is plain. This proves that it decodes, since its filters cannot fail.
+
+    Without `inflate` it shows only that the file is as it was written.
+    """
+    return (_rows if inflate else _deflated)(data) is not None
 
 
 def plain_pixels(data: bytes) -> np.ndarray | None:
@@ -34,28 +37,36 @@ def plain_pixels(data: bytes) -> np.ndarray | None:
 
 def _rows(data: bytes) -> bytes | None:
     """A plain file's inflated rows, each behind the number of its filter."""
+    if (found := _deflated(data)) is None:
+        return None
+    pieces, height, row_bytes = found
     try:
-        (kind, header), *chunks, (last, _) = _chunks(data)
-        width, height, depth, colour, *methods = struct.unpack(">IIBBBBB", header)
-        # One run of IDAT, with only optional chunks (in lower case) around it.
-        kinds = b"".join(
-            b"D" if k == b"IDAT" else b" " if k[:1].islower() else b"?" for k, _ in chunks
-        )
-        if (
-            (data[: len(_SIGNATURE)], kind, last) != (_SIGNATURE, b"IHDR", b"IEND")
-            or set(kinds.strip()) != {ord("D")}
-            or not all(name.isalpha() and name != b"tRNS" for name, _ in chunks)
-            or (depth not in (8, 16) or colour not in _CHANNELS or any(methods))
-            or not (0 < width <= _MAX_SIDE and 0 < height <= _MAX_SIDE)
-        ):
-            return None
-        row_bytes = 1 + width * _CHANNELS[colour] * depth // 8
-        stream = b"".join(body for name, body in chunks if name == b"IDAT")
-        rows = imagecodecs.deflate_decode(stream, out=height * row_bytes)
-    except (ValueError, struct.error, imagecodecs.DeflateError):
+        rows: Any = imagecodecs.deflate_decode(stream := b"".join(pieces), out=height * row_bytes)
+    except (ValueError, imagecodecs.DeflateError):
         return None
     is_whole = len(rows) == height * row_bytes and stream[0] == _FULL_WINDOW
     return rows if is_whole and max(rows[::row_bytes]) <= _LAST_FILTER else None
+
+
+def _deflated(data: bytes) -> tuple[list[memoryview], int, int] | None:
+    """The pieces of a plain file's stream, how many rows it should hold, and the bytes of each."""
+    try:
+        (kind, header), *chunks, (last, _) = _chunks(data)
+        width, height, depth, colour, *methods = struct.unpack(">IIBBBBB", header)
+    except (ValueError, struct.error):
+        return None
+    # One run of IDAT, with only optional chunks (in lower case) around it.
+    kinds = b"".join(b"D" if k == b"IDAT" else b" " if k[:1].islower() else b"?" for k, _ in chunks)
+    if (
+        (data[: len(_SIGNATURE)], kind, last) != (_SIGNATURE, b"IHDR", b"IEND")
+        or set(kinds.strip()) != {ord("D")}
+        or not all(name.isalpha() and name != b"tRNS" for name, _ in chunks)
+        or (depth not in (8, 16) or colour not in _CHANNELS or any(methods))
+        or not (0 < width <= _MAX_SIDE and 0 < height <= _MAX_SIDE)
+    ):
+        return None
+    pieces = [body for name, body in chunks if name == b"IDAT"]
+    return pieces, height, 1 + width * _CHANNELS[colour] * depth // 8
 
 
 def _chunks(data: bytes) -> list[tuple[bytes, memoryview]]:

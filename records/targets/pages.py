@@ -20,11 +20,11 @@ def file_id(name: str) -> str:
 
 
 def checked_pages(
-    example: Example, decode: bool, bands: tuple[int, ...] | None
+    example: Example, decode: bool, bands: tuple[int, ...] | None, inflate: bool = True
 ) -> list[tuple[Example, CheckedImage]]:
     """An example for each page, with that page of its mask. Raises if it is a bad file."""
     assert example.image is not None
-    images = check_pages(read_blob(example.image), decode=decode, bands=bands)
+    images = check_pages(read_blob(example.image), decode=decode, bands=bands, inflate=inflate)
     if example.frame and example.frame != UNIT_FRAME:
         images[0].require_size(example.frame, "its annotation is for")
     if len(images) == 1:

@@ -5,6 +5,7 @@ import pytest
 from shardsmith import records
 from shardsmith.records import ShardsmithError
 from shardsmith.records.converting import window as windows
+from shardsmith.records.converting.sharding import Storing
 from shardsmith.records.jobs.runner import Runner
 from shardsmith.records.sources.options import WindowOptions
 
@@ -24,7 +25,9 @@ def joined(tmp_path, monkeypatch):
     def write(data, **options):
         converted.clear()
         found, output = windows.find_window(data, WindowOptions(**options)), str(tmp_path / "out")
-        manifest = windows.write_window(found, output, str(tmp_path / "store"), Runner())
+        manifest = windows.write_window(
+            found, output, str(tmp_path / "store"), Storing(overwrite=True), Runner()
+        )
         assert records.verify(output) == {name: s.count for name, s in manifest.splits.items()}
         rows = [
             row | {"split": split}
