@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -17,8 +16,8 @@ from ...records.jobs.threads import in_threads
 from ...records.store import storage
 from ...records.store.memo import Memo
 from ..graphs import BAD_INPUT, reason_of
-from ..portable.formats import format_of
-from ..serving.served_model import ServedModel, on_this_disk, served
+from ..portable.formats import Format, format_of
+from ..serving.served_model import ServedModel, kept_open
 from .examples import FAULT, Answer, Fields
 from .exported import answer_to, load_exported
 from .model import SIGNATURE, Model
@@ -43,12 +42,14 @@ def answers(
     Raises:
         ShardsmithError: if the model cannot be loaded, or fails whatever it is sent.
     """
-    known = (memo or Memo()).about("answers", model.digest, optimized)
+    known = (memo or Memo()).about("answers", model.digest)
 
     def request(signature: str, inputs: list[bytes]) -> list[Answer]:
-        return known.each(
-            inputs, lambda new: _sent(model, optimized, signature, [inputs[i] for i in new])
-        )
+        def answer(new: list[int]) -> list[Answer]:
+            are_many = 2 * len(new) > len(inputs)  # a baseline has answered most before
+            return _sent(model, optimized and are_many, signature, [inputs[i] for i in new])
+
+        return known.each(inputs, answer)
 
     least = _BATCH_BYTES // model.batch_size
     batches = runs_of(examples, lambda example: max(len(example["image"]), least), _BATCH_BYTES)
@@ -74,7 +75,10 @@ def _ask(
 
 def _sent(model: Model, optimized: bool, signature: str, inputs: list[bytes]) -> list[Answer]:
     with _loading:
-        request = _load(model.uri, model.digest, optimized)[0]
+        if (name := format_of(model.uri)) and storage.is_file(model.uri):
+            request = _exported(model.uri, model.digest, name)
+        else:
+            request = kept_open(model.uri, model.digest, optimized)
     if model.described and not isinstance(request, ServedModel):
         return [answer_to(file, request, model.described) for file in inputs]
     outputs = request(signature, inputs)
@@ -128,10 +132,6 @@ def _serialized(example: Fields, columns: dict[str, tf.DType]) -> bytes:
 
 
 @functools.lru_cache(maxsize=1)
-def _load(uri: str, digest: str, optimized: bool) -> tuple[Any, contextlib.ExitStack]:
-    """The model, and what keeps it open until the cache drops it. `digest` is only a key."""
-    stack = contextlib.ExitStack()
-    if (name := format_of(uri)) and storage.is_file(uri):
-        return load_exported(uri, name), stack
-    folder = stack.enter_context(on_this_disk(uri))
-    return stack.enter_context(served(folder, optimized=optimized)), stack
+def _exported(uri: str, digest: str, name: Format) -> Any:
+    """`digest` is only a key."""
+    return load_exported(uri, name)

@@ -19,7 +19,7 @@ from ..portable.formats import Format, format_of
 from ..scoring import LabelScorer, MaskScorer
 from ..serving.description import ModelDescription
 from ..serving.served_model import FILES
-from ..serving.versions import GRAPH_FILE, newest_model
+from ..serving.versions import GRAPH_FILE, content_digest, newest_model
 from ..tasks import TASKS, Task
 from .exported import description_in
 from .undescribed import classes_in_graph, classes_in_run
@@ -68,8 +68,7 @@ class Model:
                 f"{os.fspath(path)} holds no {GRAPH_FILE}, and no numbered version with one. Give "
                 "the folder of a SavedModel or of a run that has pushed one, or an exported file."
             )
-        graph_bytes = storage.read_bytes(storage.join(uri, GRAPH_FILE))
-        graph = _serving_graph(graph_bytes, uri)
+        graph = _serving_graph(storage.read_bytes(storage.join(uri, GRAPH_FILE)), uri)
         inputs, outputs = (
             graph.signature_def[SIGNATURE].inputs,
             graph.signature_def[SIGNATURE].outputs,
@@ -83,11 +82,9 @@ class Model:
             task = task if task and task.scorer in (LabelScorer, MaskScorer) else None
             classes, ignore_id = classes_in_run(uri) or (classes_in_graph(graph), None)
         columns = sorted(set(inputs) - {FILES}) if len(inputs) > 1 else []
-        weights = storage.join(uri, "variables/variables.index")  # it holds their checksums
-        weights_bytes = storage.read_bytes(weights) if storage.exists(weights) else b""
         return cls(
             uri=uri,
-            digest=xxhash.xxh3_128_hexdigest(graph_bytes + weights_bytes),
+            digest=content_digest(uri),
             task=task,
             classes=classes,
             ignore_id=ignore_id,

@@ -128,7 +128,7 @@ class Executor(BeamExecutor):
                     withdrawn=_withdrawn(exec_properties),
                     runner=self.runner,
                     scratch=blessing.uri,
-                    memo=memo.shared_by(3),  # eval, the baseline and test
+                    memo=memo.shared_by(4),  # the audit, eval, the baseline and test
                 )
         if not verdict.reasons and (formats := exec_properties.get("export")):
             try:

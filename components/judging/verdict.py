@@ -101,7 +101,7 @@ def judge(
         origin: What the caller knows of the provenance. Its `inputs` stand for all but the data.
         withdrawn: The fingerprints and inputs of the models that rollbacks have withdrawn.
         runner, scratch: Those of `map_shards`, for the passes over the examples.
-        memo: Keeps the answers, so that a model need not give them again as the baseline.
+        memo: Keeps the images' fingerprints, and the answers that a model gives again as baseline.
 
     Raises:
         ShardsmithError: if the model or the examples cannot be read, or do not fit each other.
@@ -109,7 +109,7 @@ def judge(
     model, listing, verdict = Model.find(model_dir), find_records(examples_uri), Verdict()
     if "eval" not in listing.splits:
         raise ShardsmithError(f"Judge needs a split 'eval', and has only {list(listing.splits)}.")
-    examination = Examination(listing, runner or Runner(), scratch)
+    examination = Examination(listing, runner or Runner(), scratch, memo)
     leaks, origin = Leaks(examination), _with_data(origin or Provenance(), examination)
 
     def score(model: Model, split: str, only: list[str] | None) -> Evaluation:

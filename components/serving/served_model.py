@@ -16,6 +16,7 @@ from ..graphs import reason_of
 
 Batch = Sequence[Any] | np.ndarray
 FILES = "image_bytes"  # the input that takes image files, beside any columns
+_kept: dict[tuple[str, str, bool], tuple[ServedModel, contextlib.ExitStack]] = {}
 
 
 class ServedModel:
@@ -103,6 +104,27 @@ def served(saved_model_dir: str, *, optimized: bool = True) -> Iterator[ServedMo
             reason = reason_of(error)
             raise ShardsmithError(f"{saved_model_dir} cannot be loaded: {reason}") from None
         yield ServedModel(session, meta_graph)
+
+
+def kept_open(
+    saved_model_dir: str, digest: str, optimized: bool, *, anew: bool = False
+) -> ServedModel:
+    """As `served`, from a disk or a bucket. It stays loaded until another model is asked for.
+
+    `digest` must change with the folder's content. An optimised model is given to any caller.
+    With `anew` it is loaded in any case, which shows that it can be.
+    """
+    key = storage.absolute(saved_model_dir), digest
+    kept = _kept.get((*key, True)) or _kept.get((*key, optimized))
+    if anew or not kept:
+        _kept.clear()
+        stack = contextlib.ExitStack()  # which closes the model when it is dropped
+        folder = stack.enter_context(on_this_disk(saved_model_dir))
+        kept = _kept[*key, optimized] = (
+            stack.enter_context(served(folder, optimized=optimized)),
+            stack,
+        )
+    return kept[0]
 
 
 @contextlib.contextmanager

@@ -13,7 +13,8 @@ from ...records.store import storage
 from ..graphs import reason_of
 from .comparison import SkewComparison
 from .servable import obstacles
-from .served_model import served
+from .served_model import kept_open
+from .versions import content_digest
 
 _REPORT = "skew.json"
 _WORST_LISTED = 10
@@ -36,7 +37,9 @@ def measure_skew(
     """
     rows: list[dict[str, Any]] = []
     try:
-        with tf.device("/CPU:0"), served(model_dir) as model:
+        with tf.device("/CPU:0"):
+            # Judge asks it next, and is spared the loading and optimising.
+            model = kept_open(model_dir, content_digest(model_dir), optimized=True, anew=True)
             problems = obstacles(model_dir, model.meta_graph)
             if not problems:
                 comparison = SkewComparison(model, examples_uri, training_uri, graph_uri)

@@ -1,5 +1,7 @@
 """Finds SavedModels among the numbered folders that a server watches. It needs no TensorFlow."""
 
+import xxhash
+
 from ...records.store import storage
 from .provenance import Provenance
 
@@ -31,6 +33,14 @@ def fingerprint(model_dir: str) -> str | None:
     """What tells a SavedModel and its copies from all others, or None if it has no such mark."""
     path = storage.join(model_dir, _FINGERPRINT)
     return storage.read_bytes(path).hex() if storage.exists(path) else None
+
+
+def content_digest(model_dir: str) -> str:
+    """Changes with a SavedModel's graph or its weights, whose checksums are in their index."""
+    paths = (storage.join(model_dir, name) for name in (GRAPH_FILE, "variables/variables.index"))
+    return xxhash.xxh3_128_hexdigest(
+        b"".join(map(storage.read_bytes, filter(storage.exists, paths)))
+    )
 
 
 def withdrawn(serving_dir: str) -> set[str]:

@@ -25,6 +25,7 @@ from ..reading.discovery import Listing, ShardFile
 from ..reading.indexing import ShardIndex
 from ..reading.source import StoredSplit, shard_chunks
 from ..store import storage
+from ..store.memo import Memo
 from ..targets.base import Target
 from ..targets.classes import Classes
 from ..targets.drawing import thumbnail
@@ -57,7 +58,7 @@ class ImageSplit:
             )
         self.name, self.image_key = name, (keys + typed)[0]
         as_file = {self.image_key: Tensor("string")} if self.image_key in typed else {}
-        self._rendering = getattr(features[self.image_key], "rendering", USUAL)
+        self.rendering = getattr(features[self.image_key], "rendering", USUAL)
         self.stored = StoredSplit(listing, name, as_file)
         self.targets = [target for target in targets_in(features) if _fits(target, features)]
         names, ignore_id = classes_of(features)
@@ -79,7 +80,7 @@ class ImageSplit:
         if not isinstance(value, bytes):
             is_rgb = value.shape[2:] == (3,)
             return PIL.Image.fromarray(value if is_rgb else thumbnail(value)), value.shape[:2]
-        image, factor = upright_image(value, self._rendering, at_least)
+        image, factor = upright_image(value, self.rendering, at_least)
         return image, (image.height * factor, image.width * factor)
 
     def digest(self, row: dict[str, Any]) -> int:
@@ -137,17 +138,24 @@ class Seen:
 class Examination:
     """What the pass saw of all splits, one after another, and a way back to each record.
 
-    `runner` and `scratch` are those of `map_shards`.
+    `runner` and `scratch` are those of `map_shards`. `memo` keeps what each image looks like.
     """
 
-    def __init__(self, listing: Listing, runner: Runner, scratch: storage.Uri | None) -> None:
+    def __init__(
+        self,
+        listing: Listing,
+        runner: Runner,
+        scratch: storage.Uri | None,
+        memo: Memo | None = None,
+    ) -> None:
         self.runner, self.scratch = runner, scratch
         self.splits = [ImageSplit(listing, name) for name in listing.splits]
         jobs = [(split, shard) for split in self.splits for shard in split.stored.shards]
         self._shards = [(split, ShardIndex(shard)) for split, shard in jobs]
+        examine = partial(_examine, (memo or Memo()).shared_by(len(jobs)))
         # Under one name, the tallies are added up without a second copy.
         mapped = map_shards(
-            _examine, {"all": jobs}, runner, tally=Seen, scratch=scratch, progress="Auditing"
+            examine, {"all": jobs}, runner, tally=Seen, scratch=scratch, progress="Auditing"
         )
         self.seen = mapped.tallies["all"]
         self.prints = np.frombuffer(self.seen.prints, FINGERPRINT)
@@ -184,16 +192,16 @@ def _fits(target: Target, features: Mapping[str, Feature]) -> bool:
     )
 
 
-def _examine(job: tuple[ImageSplit, ShardFile]) -> Seen:
+def _examine(memo: Memo, job: tuple[ImageSplit, ShardFile]) -> Seen:
     split, shard = job
-
+    memo = memo.about("looks", split.rendering, PIL.__version__)
     numbers = count()
     chunks = ([(next(numbers), record) for record in chunk] for chunk in shard_chunks(shard))
 
     def examine(chunk: list[tuple[int, bytes]]) -> Seen:
         seen = Seen()
         for position, record in chunk:
-            _add(seen, split, split.row(shard, position, record))
+            _add(seen, split, split.row(shard, position, record), memo)
         return seen
 
     total = Seen()
@@ -204,27 +212,29 @@ def _examine(job: tuple[ImageSplit, ShardFile]) -> Seen:
     return total
 
 
-def _add(seen: Seen, split: ImageSplit, row: dict[str, Any]) -> None:
-    try:
-        image, size = split.picture(row)
-    except ValueError:
-        image, size, flaws = PIL.Image.new("RGB", (1, 1)), (0, 0), ["damaged_images"]
-    else:
-        flaws = _flaws(split, image, size, row)
+def _add(seen: Seen, split: ImageSplit, row: dict[str, Any], memo: Memo) -> None:
+    file = row[split.image_key]
+    known = memo if isinstance(file, bytes) else Memo()  # bare pixels do not tell their shape
+    ((mark, size, flaws),) = known.each([file], lambda _: [_look(split, row)])
+    if any(size):
+        flaws += filter(None, (target.flaw(row, size, split.classes) for target in split.targets))
     for target in split.targets[:1]:
         seen.class_counts[split.name].update(target.counts(row))
     seen.flaws += [(kind, len(seen.ids)) for kind in flaws]
-    seen.prints += fingerprint(image, split.image_bytes(row), size)
+    seen.prints += mark
     seen.digests.append(split.digest(row))
     own = row.get("id")
     own = own.decode(errors="backslashreplace") if isinstance(own, bytes) else own
     seen.ids.append(None if own is None else str(own))
 
 
-def _flaws(
-    split: ImageSplit, image: PIL.Image.Image, size: tuple[int, int], row: dict[str, Any]
-) -> list[str]:
-    ranges: Any = image.getextrema()
-    is_blank = all(high - low <= _BLANK_LEVELS for low, high in ranges)
-    found = (target.flaw(row, size, split.classes) for target in split.targets)
-    return [*["blank_images"] * is_blank, *filter(None, found)]
+def _look(split: ImageSplit, row: dict[str, Any]) -> tuple[bytes, tuple[int, int], list[str]]:
+    """The fingerprint, the size and the flaws of a row's image. A damaged one has the size 0."""
+    try:
+        image, size = split.picture(row)
+    except ValueError:
+        image, size, flaws = PIL.Image.new("RGB", (1, 1)), (0, 0), ["damaged_images"]
+    else:
+        ranges: Any = image.getextrema()
+        flaws = ["blank_images"] * all(high - low <= _BLANK_LEVELS for low, high in ranges)
+    return fingerprint(image, split.image_bytes(row), size), size, flaws
