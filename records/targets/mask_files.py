@@ -78,10 +78,14 @@ def _histogram(values: np.ndarray) -> np.ndarray:
 
 def read_mask(data: bytes, check: CheckSize = lambda size: None) -> MaskIds:
     """The upright content of an image or `.npy` file. `check` may refuse its size beforehand."""
+    return _read_page(mask_pages(data, 1)[0] if is_tiff(data) else data, check)
+
+
+def _read_page(data: bytes, check: CheckSize) -> MaskIds:
+    """As `read_mask`, for a file that is known to have one page."""
     if data.startswith(_NPY):
         return mask_of_array(_array_in(data), check)
-    (page,) = mask_pages(data, 1) if is_tiff(data) else [data]
-    with opened(page) as file:
+    with opened(data) as file:
         orientation = orientation_of(data)
         check(upright_size((file.height, file.width), orientation))
         if _is_lossy(file, data):
@@ -174,7 +178,7 @@ def read_mask_alone(example: Example) -> MaskIds:
                     raise ShardsmithError("is not of its image's size")
 
     assert example.mask is not None
-    first, *rest = (read_mask(page, check) for page in mask_pages(read_blob(example.mask)))
+    first, *rest = (_read_page(page, check) for page in mask_pages(read_blob(example.mask)))
     if not rest:
         return first
     # Pages often start blank. Those that bring a new value show all that there are.
