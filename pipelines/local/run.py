@@ -119,6 +119,7 @@ def _checked(settings: Settings, folder: Path, say: Listener) -> Settings:
 def _planned(data: str, given: WindowOptions, folder: Path) -> tuple[SourceOptions, Any]:
     """The data, read as the folder's last run of it was, and the options that read it so."""
     from ...records.converting.window import Window, find_window, remember_listing
+    from ...records.sources.dataset import Source, refuse_new_mask_values
 
     def read(options: SourceOptions) -> Window:
         return find_window(data, WindowOptions(**part(options, SourceOptions), spans=given.spans))
@@ -127,6 +128,9 @@ def _planned(data: str, given: WindowOptions, folder: Path) -> tuple[SourceOptio
     plans = json.loads(storage.read_bytes(path)) if storage.exists(path) else {}
     earlier = {} if Manifest.find(data) else plans.get(data, {})
     options, window = starting_from(earlier, given.of_source(), read)
+    if options.mask_values == "binary" and not given.mask_values:
+        for source in (each for each in window.parts if isinstance(each, Source)):
+            refuse_new_mask_values(source.examples)
     remember_listing(window, options, given.spans)  # the first step would list it twice more
     if window.plan:
         storage.write_bytes(path, json.dumps({data: window.plan.keywords()}).encode())

@@ -27,8 +27,11 @@ from .plan import Plan, starting_from
 from .splits import cut_eval, group_keys, settle_splits
 from .suggest.choosing import suggest
 from .suggest.groups import suggest_group
+from .suggest.mask_survey import survey
 from .suggest.mask_values import suggest_mask_values
 from .suggest.scene import Proposal
+
+_SAMPLED_MASKS = 64
 
 
 @dataclass(frozen=True)
@@ -149,6 +152,25 @@ def planned_window(uri: str, options: SourceOptions, count: int | None) -> list[
     return sources[::-1]
 
 
+def refuse_new_mask_values(examples: list[Example]) -> None:
+    """Stops if masks that are to be `binary` only because earlier ones were have a third value.
+
+    That reading takes a dark or tiny area for a speck. In most of the masks, it may be a class.
+    """
+    masked = [example for example in examples if example.mask and not example.fault]
+    sample = masked[:: len(masked) // _SAMPLED_MASKS + 1]
+    looks = [(example, look) for example in sample for look in survey([example])]
+    specked = [(example, look) for example, look in looks if look.is_specked]
+    if specked and len(specked) >= sum(look.is_black_and_white for _, look in looks):
+        example, look = specked[0]
+        raise ShardsmithError(
+            f"Other masks of this dataset were black and white, but {example.blobs[-1].path} holds "
+            f"{first_names(map(str, sorted(look.values)))}, and most of the new ones have such a "
+            f"third value. Pass {option('mask_values', 'greys')} if it is a class, or "
+            f"{option('mask_values', 'binary')} to join it with black or white."
+        )
+
+
 class _Spans:
     """The `uris` of a path's spans, those that are `wanted`, and the `proposals` for each."""
 
@@ -197,6 +219,8 @@ def _source(
     sound = [[e for e in each.findings.examples if not e.fault] for each in spans_of_masks]
     guess = suggest_mask_values(sound, classes, class_map, Plan.of(plan, classes=options.classes))
     own = own.with_keys({"mask_values": guess.reason}, **guess.keys)
+    if own.plan.mask_values == "binary" and not options.mask_values and len(spans.uris) > 1:
+        refuse_new_mask_values(findings.examples)
     if not guess.fits_classes:
         own = own.with_keys(classes=None, ignore=[*(plan.ignore or ()), f"./{plan.classes}"])
         classes = None

@@ -76,6 +76,19 @@ def white_pixels(shown: MaskIds) -> np.ndarray | None:
     return shown.ids > top // 2
 
 
+def has_two_whites(shown: MaskIds) -> bool:
+    """Whether, beside its white, it has more than a speck of 1, or an area of a dimmer white.
+
+    Each is the white of other masks, so here it can be neither black nor white. A mask of many
+    values is not judged, since compression and smoothing leave these too.
+    """
+    counts, top = shown.counts, max(shown.counts)
+    if not 2 < len(counts) < 5 or is_soft(shown):
+        return False
+    dimmer = [value for value in counts if DIMMEST_WHITE <= value < top - NOISE]
+    return bool(counts.get(1, 0) + _solid_counts(shown)[dimmer].sum() > _SPECK_PIXELS)
+
+
 def are_specks(mask: MaskIds, values: Collection[int]) -> bool:
     """Whether the values, each dark or on a few pixels, cover next to nothing of a bright mask."""
     is_dark = {value: max(mask.color_of(value)) < _DARK for value in mask.counts}

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import ShardsmithError, option
 from .classes import MAX_ID, Classes, Reading, first_names
 from .mask_colors import BLACK, as_color, by_color
-from .mask_edges import as_shown, is_soft, is_specked, white_pixels
+from .mask_edges import as_shown, has_two_whites, is_soft, is_specked, white_pixels
 from .mask_files import SAVE_AGAIN, MaskIds
 
 READINGS = {
@@ -121,7 +121,7 @@ class MaskRules:
         white = white_pixels(shown) if shown else None
         if white is None and shown and is_specked(shown):
             white = shown.ids > 127
-        if white is None:
+        if white is None or (shown and has_two_whites(shown)):
             found = f"holds {first_names(map(str, shown.counts))}" if shown else "is in colour"
             raise ShardsmithError(
                 f"{found}, and is not black and white; repaint it, or pass "

@@ -15,6 +15,7 @@ from shardsmith.records.store.manifest import Manifest
 from ..components.inference import models
 from ..records.sources.helpers import checksums, make
 from ..records.sources.suggest.datasets import DATASETS, LINE, each
+from ..records.targets.test_mask_plans import DISC, with_large_masks
 from .command import invoke
 
 model_for = models.model_for
@@ -69,3 +70,19 @@ def test_a_later_run_into_the_same_output_starts_from_the_plan(tmp_path):
     make(data, each(("labels/{stem}.txt", LINE)))
     assert checked("out")[1] == first[1] == "Layout: a folder per class, for classification"
     assert checked("other")[1] == checked("out", task="detection")[1] != first[1]
+
+
+@pytest.mark.parametrize("value", [1, 3, 20])
+def test_a_new_value_is_not_merged_because_the_masks_were_binary(tmp_path, value):
+    def checked(masks):
+        data = with_large_masks(tmp_path / "data", masks)
+        settings = run._checked(Settings(data=str(data)), tmp_path / "out", lambda line: None)
+        forget_listing()
+        return settings
+
+    white, new = np.uint8(DISC) * 255, np.uint8(DISC) * 255
+    new[:4, :4] = value
+    checked([white] * 4)
+    assert checked([white, np.uint8(DISC)] * 2).mask_values == "binary"
+    with pytest.raises(records.ShardsmithError, match=rf"masks/0.png holds 0, {value}, 255"):
+        checked([new] * 4)

@@ -115,6 +115,23 @@ def test_specks_stop_nothing_and_a_small_object_is_no_speck(root, levels):
         converted(make(root, {"masks/9.png": other}))
 
 
+@pytest.mark.parametrize(("value", "rows"), [(1, 1), (1, 2), (200, 15)])
+@pytest.mark.parametrize("options", [{}, {"mask_values": "binary"}], ids=["guessed", "given"])
+def test_a_second_white_beside_the_first_is_a_bad_file(root, value, rows, options):
+    white, both = np.uint8(DISC) * 255, np.uint8(DISC) * 255
+    both[:rows, :12] = value
+    with pytest.raises(ShardsmithError, match=rf"1 of 10:\n.*masks/9.png holds 0, {value}, 255"):
+        converted(with_large_masks(root, [white] * 9 + [both]), **options)
+
+
+def test_a_value_that_a_later_span_brings_is_not_merged(root):
+    with_masks(root / "1", [stripes(0, 255)] * 9)
+    with_masks(root / "2", [stripes(0, 3, 255)] * 2)
+    with pytest.raises(ShardsmithError, match=r"masks/0.png holds 0, 3, 255.*mask_values='greys'"):
+        converted(root / "{SPAN}")
+    assert ids_in(converted(root / "{SPAN}", mask_values="binary")[1]) == [[0, 1]] * 2
+
+
 def test_a_nearly_empty_soft_mask_is_black_and_white(root):
     trace = np.zeros(DISC.shape, np.uint8)
     trace[5, 5:11] = 1, 3, 43, 176, 39, 2
