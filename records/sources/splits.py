@@ -21,7 +21,7 @@ from ..targets.example import Example
 from .files.delimited import plain, read_rows
 from .files.file import File
 from .files.globs import composed, endings, regex_of
-from .files.tree import Tree
+from .files.tree import Tree, has_image_extension
 from .options import BySplit
 from .plan import Plan
 
@@ -134,7 +134,8 @@ def list_entries(tree: Tree, file: File, plan: Plan) -> Iterator[tuple[str, str 
         rows = [row.cells for row in read_rows(text, file.path)]
         top = next((n for n, cells in enumerate(rows) if column and column in cells), None)
         at = None if top is None else rows[top].index(column)
-        for cells in rows[(top or 0) + 1 :]:
+        is_bare = top is None and rows and _names_an_image(tree, rows[0])
+        for cells in rows if is_bare else rows[(top or 0) + 1 :]:
             yield "\t".join(cells), None if at is None else "".join(cells[at : at + 1])
         return
     names = {}
@@ -146,6 +147,13 @@ def list_entries(tree: Tree, file: File, plan: Plan) -> Iterator[tuple[str, str 
             fields = line.split()
             word = "".join(fields[int(column) - 1 : int(column)]) if column.isdigit() else None
             yield names.get(fields[0], line), word
+
+
+def _names_an_image(tree: Tree, cells: list[str]) -> bool:
+    """Whether a list's first row is an entry. A header is a word, or the 0 that pandas writes."""
+    may_be_stem = cells[0] != "0" and any(map(str.isdigit, cells[0]))
+    is_stem = may_be_stem and any(image.stem == cells[0] for image in tree.images)
+    return is_stem or any(map(has_image_extension, cells))
 
 
 class ListedNames:

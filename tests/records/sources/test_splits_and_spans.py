@@ -160,3 +160,12 @@ def test_a_split_with_an_accent_has_one_name_and_other_scripts_need_a_plan(root)
         splits(["train", "train", "val", "测试"])
     values = {"train": "训练", "test": "测试"}
     assert splits(["训练", "训练", "训练", "测试"], split_values=values) == ["train"] * 3 + ["test"]
+
+
+@pytest.mark.parametrize("header", ["", "image\n", "images\n", "0\n"])
+@pytest.mark.parametrize("ending", [".jpg", ""])
+def test_a_csv_list_keeps_its_first_image_with_or_without_a_header(root, header, ending):
+    lists = {"train.csv": [6, 5, 4, 3, 2, 1, 0], "val.csv": [7, 8, 9]}
+    files = {name: header + "\n".join(f"{n}{ending}" for n in ns) for name, ns in lists.items()}
+    source = find(make(with_masks(root, [stripes(0, 1)] * 10), files))
+    assert Counter(example.split for example in source.examples) == {"train": 7, "eval": 3}
