@@ -16,7 +16,7 @@ from ..files.tree import Tree
 from ..pairing.references import ImageIndex
 from ..plan import Plan
 from .annotation_files import read_documents
-from .figures import Figure, bounds_of, rectangle, require_area
+from .figures import Figure, bounds_of, corners_of, rectangle, require_area
 from .markup import Findings, Markup
 
 _Entry = dict[str, Any]
@@ -118,20 +118,17 @@ def _add_object(
 
 def _figure(entry: _Entry, label: Name) -> Figure:
     outline = entry.get("segmentation") or []
-    if _has_bbox(entry):
-        numbers = entry["bbox"]
-    elif isinstance(outline, dict):
-        require_area(*outline["size"])
-        is_packed = isinstance(outline["counts"], str)
-        packed = outline if is_packed else pycocotools.mask.frPyObjects(outline, *outline["size"])
-        numbers = pycocotools.mask.toBbox(packed)
-    else:
-        return Figure(label, bounds_of(outline), outline)
-    x, y, width, height = map(float, numbers)
     # CVAT adds `attributes`, with a box's angle, and marks every brushed mask as a crowd.
     of_cvat = entry["attributes"] if isinstance(entry.get("attributes"), dict) else None
     angle = 0 if outline or not of_cvat else math.radians(float(of_cvat.get("rotation") or 0))
     is_crowd = entry.get("iscrowd") in (1, "1") and not (of_cvat and isinstance(outline, dict))
-    figure = rectangle(label, (x, y, x + width, y + height), angle)
-    is_ignored = is_crowd or entry.get("ignore") in (1, "1")
-    return Figure(label, figure.bounds, outline, is_ignored)
+    if _has_bbox(entry):
+        bounds = rectangle(label, corners_of(entry["bbox"], "xywh"), angle).bounds
+    elif isinstance(outline, dict):
+        require_area(*outline["size"])
+        is_packed = isinstance(outline["counts"], str)
+        packed = outline if is_packed else pycocotools.mask.frPyObjects(outline, *outline["size"])
+        bounds = corners_of(pycocotools.mask.toBbox(packed), "xywh")
+    else:
+        bounds = bounds_of(outline)
+    return Figure(label, bounds, outline, is_crowd or entry.get("ignore") in (1, "1"))

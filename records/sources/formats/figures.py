@@ -82,9 +82,9 @@ def around(x: float, y: float, width: float, height: float) -> Bounds:
     return x - width / 2, y - height / 2, x + width / 2, y + height / 2
 
 
-def corners_of(numbers: Sequence[float], form: str) -> Bounds:
-    """The bounds of a box whose four numbers are `xyxy`, `xywh` or `cxcywh`."""
-    x, y, third, fourth = numbers
+def corners_of(numbers: Iterable[Any], form: str = "xyxy") -> Bounds:
+    """The bounds of a box whose four numbers, which may be text, are `xyxy`, `xywh` or `cxcywh`."""
+    x, y, third, fourth = map(float, numbers)
     if form == "cxcywh":
         return around(x, y, third, fourth)
     return (x, y, third, fourth) if form == "xyxy" else (x, y, x + third, y + fourth)

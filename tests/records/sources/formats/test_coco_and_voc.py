@@ -36,6 +36,12 @@ def test_crowds_are_stored_as_ignored(root):
     assert converted(root)[1]["1.jpg"]["box_ignored"].tolist() == [False, True]
 
 
+def test_a_crowd_without_a_bbox_is_ignored_too(root):
+    outline = {"segmentation": [[2, 1, 10, 1, 10, 5]]}
+    make(root, {"1.jpg": None, "a.json": coco(["1.jpg"], outline, outline | {"iscrowd": 1})})
+    assert ignored_of(find(root, task="detection")) == [False, True]
+
+
 def test_outlines_without_a_bbox_give_boxes_on_request(root):
     pixels = np.zeros((10, 20), np.uint8, order="F")
     pixels[1:5, 2:10] = 1
