@@ -75,10 +75,6 @@ class Unpacker:
             raise ShardsmithError(f"{archive.path} {advice}") from error
         return sorted(files.values())
 
-    def unpacked(self, archive: File) -> list[File]:
-        """As `members`, in a folder of the archive's name: `data/train.zip` gives `data/train/`."""
-        return placed(self.members(archive), ENDING.sub("", archive.path))
-
     def _count(self, members: int, size: int) -> None:
         if self._members + members > _MAX_MEMBERS:
             raise ShardsmithError(f"passes the limit of {_MAX_MEMBERS:,} members; unpack it")

@@ -9,7 +9,7 @@ from ..files.tree import Tree
 from ..pairing.references import ImageIndex
 from ..plan import Plan
 from .annotation_files import read_documents
-from .figures import Figure, around
+from .figures import Figure, around, numbers_at
 from .markup import Findings, Markup, name_of
 
 _IMAGE_KEYS = ("image", "imagefilename", "filename", "path", "imageurl")
@@ -31,5 +31,5 @@ def _markups(tree: Tree, file: File, index: ImageIndex) -> Iterator[Markup]:
 
 
 def _figure(entry: dict[str, Any]) -> Figure:
-    numbers = (float(entry["coordinates"][key]) for key in ("x", "y", "width", "height"))
+    numbers = numbers_at(entry["coordinates"], "x y width height")
     return Figure(name_of(entry["label"]), around(*numbers))

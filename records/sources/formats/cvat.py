@@ -96,22 +96,19 @@ def _markup(example: Example, image: Element) -> Markup:
 
 
 def _figure(element: Element, frame: tuple[int, int] | None) -> figures.Figure:
-    def numbers(keys: str) -> list[float]:
-        return [float(element.attrib[key]) for key in keys.split()]
-
-    label, angle = name_of(element.attrib["label"]), math.radians(float(element.get("rotation", 0)))
+    fields = element.attrib
+    label, angle = name_of(fields["label"]), math.radians(float(fields.get("rotation", 0)))
     if element.tag == "polygon":
-        return figures.polygon(label, (p.split(",") for p in element.attrib["points"].split(";")))
+        return figures.polygon(label, (point.split(",") for point in fields["points"].split(";")))
     if element.tag == "ellipse":
-        x, y, across, down = numbers("cx cy rx ry")
-        return figures.ellipse(label, (x, y), (across, down), angle)
+        return figures.ellipse(label, figures.numbers_at(fields, "cx cy rx ry"), angle)
     if element.tag == "mask":
-        left, top, width, height = map(int, numbers("left top width height"))
-        runs = [int(run) for run in element.attrib["rle"].split(",")]  # along rows, unpainted first
+        left, top, width, height = map(int, figures.numbers_at(fields, "left top width height"))
+        runs = [int(run) for run in fields["rle"].split(",")]  # along rows, unpainted first
         figures.require_area(height, width)
         if frame is None or sum(runs) != height * width or min(runs) < 0:
             raise ValueError("a mask's runs do not fit its size, or its image has no size")
         pixels = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
         return figures.painted(label, pixels.reshape(height, width), left, top, frame)
-    xmin, ymin, xmax, ymax = numbers("xtl ytl xbr ybr")
-    return figures.rectangle(label, (xmin, ymin, xmax, ymax), angle)
+    bounds = figures.corners_of(figures.numbers_at(fields, "xtl ytl xbr ybr"))
+    return figures.rectangle(label, bounds, angle)

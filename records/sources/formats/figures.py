@@ -3,7 +3,7 @@
 import math
 import operator
 from array import array
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -46,9 +46,10 @@ def rectangle(label: Any, bounds: Bounds, angle: float = 0, pivot: Point | None 
     return _turned(label, [(px - x, py - y) for px, py in _corners(bounds)], angle, (x, y))
 
 
-def ellipse(label: Any, centre: Point, radii: Point, angle: float = 0) -> Figure:
-    """Turned clockwise by `angle` radians."""
-    return _turned(label, [(radii[0] * x, radii[1] * y) for x, y in _CIRCLE], angle, centre)
+def ellipse(label: Any, numbers: Sequence[float], angle: float = 0) -> Figure:
+    """From its centre and its radii across and down. Turned clockwise by `angle` radians."""
+    cx, cy, across, down = numbers
+    return _turned(label, [(across * x, down * y) for x, y in _CIRCLE], angle, (cx, cy))
 
 
 def polygon(label: Any, points: Iterable[Sequence[Any]]) -> Figure:
@@ -75,6 +76,11 @@ def require_area(height: int, width: int) -> None:
 
     if min(height, width) < 1 or height * width > MAX_PIXELS:
         raise ValueError(f"a mask must have 1 to {MAX_PIXELS:,} pixels, not {width}x{height}")
+
+
+def numbers_at(fields: Mapping[str, Any], keys: str) -> list[float]:
+    """The numbers, which may be text, under keys such as `cx cy r`."""
+    return [float(fields[key]) for key in keys.split()]
 
 
 def around(x: float, y: float, width: float, height: float) -> Bounds:

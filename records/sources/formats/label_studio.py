@@ -183,7 +183,7 @@ def _figure(label: Attributes, value: _Json) -> figures.Figure | None:
         figure = figures.polygon(label, itertools.starmap(pixels, points))
     elif "radiusX" in value:
         radii = pixels(value["radiusX"], value["radiusY"])
-        figure = figures.ellipse(label, pixels(value["x"], value["y"]), radii, angle)
+        figure = figures.ellipse(label, pixels(value["x"], value["y"]) + radii, angle)
     elif "height" in value:
         corner = pixels(value["x"], value["y"])
         opposite = pixels(value["x"] + value["width"], value["y"] + value["height"])

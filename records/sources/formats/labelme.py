@@ -81,7 +81,7 @@ def _figure(kind: str, shape: dict[str, Any], frame: tuple[int, int] | None) -> 
     points = shape["points"]
     if kind == "circle":
         radius = math.dist(*points)
-        return figures.ellipse(label, points[0], (radius, radius))
+        return figures.ellipse(label, [*points[0], radius, radius])
     figure = figures.polygon(label, points)
     if kind == "rectangle":  # its corners come in the order in which they were dragged
         return figures.rectangle(label, figure.bounds)

@@ -4,13 +4,13 @@ import hashlib
 import pkgutil
 import traceback
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ...errors import ShardsmithError, option
 from ...targets.classes import Name
-from ...targets.example import Example
+from ...targets.example import Example, InMemory
 from ...targets.mask_files import mask_of_array
 from ..files.file import File
 from ..files.paths import SourcePath
@@ -23,19 +23,6 @@ from .markup import Findings, Markup
 from .webdataset import with_columns
 
 _KEYS = dict(classification="label", multilabel="labels", detection="boxes", segmentation="mask")
-
-
-class Held(NamedTuple):
-    """A mask that the reader gave as an array, kept as a PNG until it is converted."""
-
-    path: str
-    size: int
-    version: str
-    data: bytes
-    block: str = ""
-
-    def read(self) -> bytes:
-        return self.data
 
 
 def read(tree: Tree, plan: Plan) -> Findings:
@@ -122,11 +109,12 @@ def _figures(boxes: Any, names: Any, plan: Plan) -> list[Figure]:
     names = ["object"] * len(boxes) if names is None else names
     if len(names) != len(boxes) or any(len(box) != 4 for box in boxes):
         raise ValueError("each box needs four numbers, and a name in box_labels")
-    bounds = (corners_of([*map(float, box)], plan.box_format or "xyxy") for box in boxes)
+    bounds = (corners_of(box, plan.box_format or "xyxy") for box in boxes)
     return [Figure(Name(str(name)), box) for name, box in zip(names, bounds, strict=True)]
 
 
-def _mask(root: SourcePath, mask: Any, image: str) -> File | Held:
+def _mask(root: SourcePath, mask: Any, image: str) -> File | InMemory:
+    """A file of the source, or an array, which is kept as a PNG until it is converted."""
     if isinstance(mask, SourcePath | str):
         if (file := (root / mask).file) is None:
             raise ValueError(f"its mask {mask} is not a file of the source")
@@ -135,4 +123,4 @@ def _mask(root: SourcePath, mask: Any, image: str) -> File | Held:
         data = mask_of_array(np.asarray(mask)).encoded()
     except ShardsmithError as error:
         raise ValueError(f"its mask {error}") from error
-    return Held(f"{image}#mask", len(data), hashlib.sha256(data).hexdigest(), data)
+    return InMemory(f"{image}#mask", data, hashlib.sha256(data).hexdigest())

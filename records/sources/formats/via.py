@@ -109,17 +109,13 @@ def _attributes(given: dict[str, Any] | None, options: _Options) -> Attributes:
 
 def _figure(label: Attributes, shape: dict[str, Any]) -> figures.Figure | None:
     """None for a shape without an area."""
-
-    def pair(first: str, second: str) -> figures.Point:
-        return float(shape[first]), float(shape[second])
-
     kind = shape["name"]
     if kind == "rect":
-        (x, y), (width, height) = pair("x", "y"), pair("width", "height")
-        return figures.rectangle(label, (x, y, x + width, y + height))
+        numbers = figures.numbers_at(shape, "x y width height")
+        return figures.rectangle(label, figures.corners_of(numbers, "xywh"))
     if kind in ("circle", "ellipse"):
-        radii = pair("r", "r") if kind == "circle" else pair("rx", "ry")
-        return figures.ellipse(label, pair("cx", "cy"), radii, float(shape.get("theta", 0)))
+        numbers = figures.numbers_at(shape, "cx cy r r" if kind == "circle" else "cx cy rx ry")
+        return figures.ellipse(label, numbers, float(shape.get("theta", 0)))
     if kind not in ("polygon", "polyline"):
         return None
     points = list(zip(shape["all_points_x"], shape["all_points_y"], strict=True))

@@ -83,7 +83,7 @@ def _figure(element: Element) -> figures.Figure:
     elif element.find(box) is None and element.find("robndbox") is not None:
         *centred, angle = numbers("robndbox", "cx cy w h angle")
         return figures.rectangle(label, figures.around(*centred), angle)
-    xmin, ymin, xmax, ymax = numbers(box, "xmin ymin xmax ymax")
+    bounds = figures.corners_of(numbers(box, "xmin ymin xmax ymax"))
     if degrees := float(element.findtext("attributes/attribute[name='rotation']/value") or 0):
-        return figures.rectangle(label, (xmin, ymin, xmax, ymax), math.radians(degrees))
-    return figures.Figure(label, (xmin, ymin, xmax, ymax), outline)
+        return figures.rectangle(label, bounds, math.radians(degrees))
+    return figures.Figure(label, bounds, outline)

@@ -80,8 +80,8 @@ def table_of(file: File, lines: list[Line], column: str, names: Sequence[str]) -
     for (_, cells), row in zip(rows, body, strict=True):
         cells[SURPLUS] = "".join(row.cells[len(header) :])
     joined = [IMAGE_AND_CLASS.fullmatch(cells.get(columns[0], "")) for _, cells in rows]
-    if "class" in columns or not (joined and all(joined)):
-        return Table(file, columns, rows, {})
-    for _, cells in rows:
-        cells[columns[0]], cells["class"] = IMAGE_AND_CLASS.split(cells[columns[0]])[1:3]
-    return Table(file, [*columns, "class"], rows, {})
+    if joined and all(joined) and "class" not in columns:
+        for (_, cells), match in zip(rows, filter(None, joined), strict=True):
+            cells[columns[0]], cells["class"] = match.groups()
+        columns.append("class")
+    return Table(file, columns, rows, {})
