@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -95,7 +95,8 @@ def apply_markups(findings: Findings, plan: Plan) -> None:
         counts.update(markup.dropped)
         if wants_labels:
             counts["figures"] += len(markup.figures or ())
-            _apply_tags(markup, plan)
+            if markup.figures is not None:
+                set_labels(markup.example, markup.tags.get(plan.label_column or "", ()), plan.task)
         else:
             counts["tags"] += sum(map(len, markup.tags.values()))
             if markup.figures is not None:
@@ -114,11 +115,11 @@ def apply_markups(findings: Findings, plan: Plan) -> None:
     findings.markups = []
 
 
-def _apply_tags(markup: Markup, plan: Plan) -> None:
-    example = markup.example
-    labels = [*map(Name, dict.fromkeys(markup.tags.get(plan.label_column or "", ())))]
-    if plan.task == "multilabel":
-        example.labels = None if markup.figures is None else labels
+def set_labels(example: Example, names: Iterable[str], task: str | None) -> None:
+    """Gives an example the `labels` or the `label` that its task needs, or a fault for too many."""
+    labels = [*map(Name, dict.fromkeys(names))]
+    if task == "multilabel":
+        example.labels = labels
     elif len(labels) > 1:
         example.fault = f"has several labels; keep one, or pass {option('task', 'multilabel')}"
     elif labels:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from typing import Any
 
 from ...errors import ShardsmithError, option
-from ...targets.classes import Name
 from ...targets.example import Example
 from ..files.file import MEBIBYTE, File
 from ..files.parsers import load_json
@@ -12,7 +11,7 @@ from ..files.tree import Tree, has_image_extension
 from ..plan import Plan
 from ..tables.cells import scalar_of
 from ..tables.features import feature_names, settle_types
-from .markup import Findings
+from .markup import Findings, set_labels
 
 _TEXT = ("cls", "label", "class", "txt", "text", "json")
 _MAX_MEMBER_BYTES = 16 * MEBIBYTE
@@ -80,8 +79,8 @@ def _example(tree: Tree, plan: Plan, sample: Sample) -> Example:
         if is_masked:
             example.mask = next(iter(masks), None)
         elif plan.task:
-            _set_labels(example, fields.pop(plan.label_column or "", None), plan.task)
-        if plan.task and not example.is_annotated:
+            _read_answer(example, fields.pop(plan.label_column or "", None), plan.task)
+        if plan.task and not (example.is_annotated or example.fault):
             raise ShardsmithError("has no label or mask, unlike the other samples; add it")
         example.columns = {key: scalar_of(value) for key, value in fields.items()}
     except ShardsmithError as error:
@@ -89,14 +88,11 @@ def _example(tree: Tree, plan: Plan, sample: Sample) -> Example:
     return example
 
 
-def _set_labels(example: Example, value: Any, task: str) -> None:
-    """As on the Hugging Face hub, -1 stands for an answer that is withheld."""
+def _read_answer(example: Example, value: Any, task: str) -> None:
+    """Sets the labels in a field. As on the Hugging Face hub, -1 stands for a withheld answer."""
     values = value if isinstance(value, list) else [value]
     if value in (None, "", -1, "-1"):
         return
     if not all(isinstance(each, int | str) for each in values):
         raise ShardsmithError(f"has the label {value!r:.60}, which is no class; correct it")
-    if task == "multilabel":
-        example.labels = [Name(str(each)) for each in values]
-    elif len(values) == 1:
-        example.label = Name(str(values[0]))
+    set_labels(example, map(str, values), task)
