@@ -56,7 +56,7 @@ class Splits:
         return cls(plan.splits, plan.split_values, globs)
 
     def _of_folder(self, folder: str) -> str | None:
-        """The entry that matches the most folder names wins, and then the outermost."""
+        """A folder's split, by the entry that matches most of its names, and then the outermost."""
         found = [(m, s) for regex, s in self._entries if (m := regex.search(composed(folder)))]
         depths = [(-m[0].rstrip("/").count("/"), m.start(), split) for m, split in found]
         return min(depths)[2] if found else None

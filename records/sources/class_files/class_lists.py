@@ -99,7 +99,7 @@ def _from_columns(text: str, path: str) -> list[Entry]:
 
 
 def _from_lines(text: str, path: str) -> list[Entry]:
-    """Lines agree in form: how many numbers stand before the name, and how many after it."""
+    """The entries of lines that agree in how many numbers stand before and after the name."""
     numbered = [
         (number, line.strip().rstrip(",;\t "))
         for number, line in enumerate(text.splitlines(), 1)
@@ -168,7 +168,7 @@ def _from_names(numbered: list[tuple[int, str]], path: str) -> list[Entry]:
 
 
 def _looks_like_title(numbered: list[tuple[int, str]]) -> bool:
-    """A title taken for a class would shift every id, so any sign of one stops the run."""
+    """Whether the first line shows any sign of a title, which as a class would shift every id."""
     (first_line, first), (second_line, second) = numbered[:2]
     stands_apart = second_line > first_line + 1 and numbered[2][0] == second_line + 1
     is_heading = re.search(r"(?i)\b(classes|labels|categories|names|list|dataset)\b|:$", first)

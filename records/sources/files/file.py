@@ -139,7 +139,7 @@ class File(NamedTuple):
 
 
 class _Stream(io.RawIOBase):
-    """Reads ahead, and further as long as the reading goes forward, since requests are slow."""
+    """A file as a stream. Requests are slow, so it reads ahead, and further while read in order."""
 
     def __init__(self, file: File, ahead: bool) -> None:
         self._file, self._position, self._ahead, self._ahead_start = file, 0, b"", 0

@@ -56,8 +56,9 @@ class Tree:
         for name in _PATH_OPTIONS:
             given = getattr(options, name) or ()
             globs = [given] if isinstance(given, str) else [*given]
+            missing = [glob for glob in globs if not self._locate(glob)]
             # Among several globs, one may be for files that only some spans have.
-            if [*map(self._locate, globs)] == [False]:
+            if missing and len(globs) == 1:
                 raise ShardsmithError(
                     f"{option(name, globs[0])}: no such file or folder under {root} or in the "
                     "working directory, or it is empty."
@@ -135,7 +136,7 @@ class Tree:
             return None
 
     def _locate(self, given: str) -> bool:
-        """Whether a glob names files under the root, or else files elsewhere, which it adds."""
+        """Whether a glob matches any file. Those that it names outside the root join the tree."""
         glob = given.rstrip("/") if "://" in given else posixpath.normpath(given)
         if not _is_absolute(glob) and self._finds(given, glob, self.files):
             return True
@@ -180,7 +181,7 @@ def has_image_extension(name: str) -> bool:
 
 
 def is_image(file: File) -> bool:
-    """A known extension is enough, so that a damaged photo is reported rather than left over."""
+    """Whether it starts as an image does, or is named as one, so a damaged photo is reported."""
     extension = file.extension
     if extension in _IMAGE_EXTENSIONS or _OTHER_EXTENSION.fullmatch(extension) or not file.size:
         return extension in _IMAGE_EXTENSIONS
@@ -198,7 +199,7 @@ def lfs_advice(file: File) -> str:
 
 
 def _start_of(file: File, size: int) -> bytes:
-    """Nothing for a file that cannot be read, which is reported if anything needs it."""
+    """A file's first bytes, or none if it cannot be read. That is reported if the file is used."""
     try:
         return file.read_range(0, size)
     except ShardsmithError:
@@ -206,7 +207,7 @@ def _start_of(file: File, size: int) -> bytes:
 
 
 def _without_records(files: list[File]) -> list[File]:
-    """People convert into a folder inside the source, which must not change what it is."""
+    """The files outside any folder of our own records, which people write into the source."""
     shards = (file.path for file in files if "/Split-" in file.path and ".tfrecord" in file.path)
     outputs = tuple({path.rpartition("/Split-")[0] + "/" for path in shards})
     return [file for file in files if not file.path.startswith(outputs)]

@@ -48,7 +48,7 @@ def read(tree: Tree, plan: Plan) -> Findings:
 
 
 def _lists_objects(content: Any) -> bool:
-    """Captions have no categories, and a panoptic file's annotations are pictures."""
+    """Whether it is COCO's file of objects, and not its captions or its panoptic pictures."""
     return isinstance(content, dict) and all(
         isinstance(part := content.get(key), list)
         and all(isinstance(e, dict) and "segments_info" not in e for e in part)
@@ -61,7 +61,7 @@ def _has_bbox(entry: _Entry) -> bool:
 
 
 def _compact(entry: _Entry) -> _Entry:
-    """Polygons are most of a large file, and take a quarter of the memory as arrays."""
+    """The entry with its polygons as arrays. They are most of a file, and shrink to a quarter."""
     polygons = entry.get("segmentation")
     if polygons and isinstance(polygons, list):
         nested = polygons if isinstance(polygons[0], list) else [polygons]

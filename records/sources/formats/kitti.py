@@ -18,7 +18,7 @@ def read(tree: Tree, plan: Plan) -> Findings:
 
 
 def _figure(fields: list[str], markup: Markup) -> Figure:
-    """After the class come truncation, occlusion, an angle, the box, 3D values and any score."""
+    """From a line of the class, truncation, occlusion, angle, box, 3D values and any score."""
     start = len(fields) - _NUMBERS
     if start > 1 and re.fullmatch(r"-?[01](\.\d*)?", fields[start - 1]):  # a score moved the rest
         start -= 1

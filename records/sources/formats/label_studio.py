@@ -94,7 +94,7 @@ def _image_paths(data: _Json) -> Iterator[tuple[str | int, str]]:
 
 
 def _results_in(row: _Json) -> list[_Json]:
-    """JSON-MIN has the task's data, then `id`, then the answers. CSV sorts its columns."""
+    """A row's answers. In JSON-MIN they follow the task's data and `id`; CSV sorts its columns."""
     names, images, results = [*row], dict(_image_paths(row)), []
     if "id" in row and names != sorted(names):
         names = names[names.index("id") :]
@@ -137,13 +137,13 @@ def _markups(task: _Json, examples: dict[str | int, Example]) -> list[Markup]:
 
 
 def _precedence(annotation: _Json) -> tuple[bool, str, int]:
-    """The full JSON lists annotations in no set order, and the other exports the newest first."""
+    """Ranks the ground truth highest, then the newest. The full JSON lists them in no set order."""
     created, number = annotation.get("created_at") or "", annotation.get("id") or 0
     return bool(annotation.get("ground_truth")), str(created), int(number)
 
 
 def _markup(example: Example, results: list[_Json]) -> Markup:
-    """Results with the same geometry describe one region, such as a rectangle and its label."""
+    """An image's figures and tags. Results of one geometry, as a box and its label, are joined."""
     markup, regions = Markup(example), dict[str, tuple[Attributes, _Json]]()
     for result in results:
         name, attributes = result.get("from_name", "choice"), markup.tags

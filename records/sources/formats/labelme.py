@@ -64,7 +64,7 @@ def _markups(tree: Tree, file: File, index: ImageIndex) -> list[Markup]:
 
 
 def _example(content: dict[str, Any], file: File, index: ImageIndex) -> Example:
-    """Files get renamed and `imagePath` stays, so the file's own name counts for more."""
+    """Finds the image by the file's own name first, since `imagePath` outlives a renaming."""
     given = str(content.get("imagePath") or f"{file.stem}.jpg").replace("\\", "/")
     stem, extension = posixpath.splitext(posixpath.basename(given))
     own = file.stem + extension

@@ -62,7 +62,7 @@ def read(tree: Tree, plan: Plan) -> Findings:
 
 
 def _labels(found: set[_Stated], classes: Classes) -> dict[_Stated, Index | Name]:
-    """A readable text counts for more than an id. Ids start at 1, and a plain list at 0."""
+    """Each class by its text if readable, or else its id. Ids start at 1, and a plain list at 0."""
     is_plain = 0 in classes.by_id and "background" not in classes.by_id[0].lower()
     first = int(is_plain and all(each.number != 0 for each in found))
 
@@ -94,7 +94,7 @@ def records_in(file: File) -> Iterator[tuple[int, bytes]]:
 
 
 def _markups(file: File, with_masks: bool) -> Iterator[Markup]:
-    """Their images and masks are ranges of the file, so none stays in memory."""
+    """One for each record. Its image and masks are ranges of the file, so none stays in memory."""
     is_gzipped, names = bool(_compression(file)), {""}
     for number, (start, record) in enumerate(records_in(file)):
         example = Example(f"{file.path}#{number}", frame=UNIT_FRAME, origin=file.path)

@@ -45,7 +45,7 @@ def _markups(tree: Tree, file: File, index: ImageIndex) -> Iterator[Markup]:
 
 
 def _values(items: Any) -> Iterable[Any]:
-    """Version 1 numbers in a dict what version 2 lists."""
+    """The items of a list, or of the dict that version 1 writes in its place."""
     return items.values() if isinstance(items, dict) else items
 
 

@@ -23,7 +23,7 @@ _NAMES = (
 
 
 def _color(index: int) -> Color:
-    """VOC deals an index's bits out to red, green and blue, from each one's highest bit down."""
+    """An id's colour. Its bits are dealt to red, green and blue, from their highest bit down."""
     bits = f"{index:09b}"[::-1]
     return int(bits[0::3], 2) << 5, int(bits[1::3], 2) << 5, int(bits[2::3], 2) << 5
 

@@ -102,7 +102,7 @@ class ImageIndex:
         return Example(references[-1], None, word, origin=beside.path, fault=fault)
 
     def _index(self, name: str) -> dict[tuple[str, str], list[File]]:
-        """A name's files by each start and end of their folders. Every video has a frame 1."""
+        """The files of one name, as of each video's frame 1, by each start and end of a folder."""
         found = defaultdict(list)
         for file in self._by_name[name]:
             for start in [*beginnings(file.folder), ""]:
@@ -131,7 +131,7 @@ class ImageIndex:
         return matches[:2]
 
     def _may_have_moved(self, file: File, reference: str) -> bool:
-        """Exports gather files, but not across splits, nor out of a folder that is still here."""
+        """Whether an export may have moved it: not across splits, nor from a folder still here."""
         folder = posixpath.dirname(reference)
         splits = {self.splits.of_folder(folder), self.splits.of_folder(file.folder)} - {None}
         is_gone = _last_name(folder) not in self._folder_names
@@ -143,7 +143,7 @@ def _last_name(path: str) -> str:
 
 
 def _ends_alike(file: File, folder: str, beside: str) -> bool:
-    """One path must end in the whole of the other: `cats/1.jpg` is never `dogs/1.jpg`."""
+    """Whether one path ends in the whole of the other: `cats/1.jpg` is never `dogs/1.jpg`."""
     own = folded(file.folder)
     below = f"{own}/".removeprefix(f"{folded(beside)}/").rstrip("/")
     return folder in ("", *endings(own)) or not {own, below}.isdisjoint(["", *endings(folder)])

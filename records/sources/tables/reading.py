@@ -191,7 +191,7 @@ def _required(value: Any, column: str) -> Any:
 
 
 def _drop_gaps(examples: list[Example]) -> None:
-    """What programs write for a blank is no label. Among names, "none" and "na" may be classes."""
+    """Drops labels such as "NaN" that mean a blank. Among names, "none" and "na" may be classes."""
     names = {x.text for each in examples for x in each.each_label() if isinstance(x, Name)}
     filled = {name for name in names if not is_gap(name)}
     are_ids = bool(filled) and None not in map(as_id, filled)
