@@ -3,7 +3,7 @@
 import math
 import operator
 from array import array
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -46,9 +46,10 @@ def rectangle(label: Any, bounds: Bounds, angle: float = 0, pivot: Point | None 
     return _turned(label, [(px - x, py - y) for px, py in _corners(bounds)], angle, (x, y))
 
 
-def ellipse(label: Any, centre: Point, radii: Point, angle: float = 0) -> Figure:
-    """Turned clockwise by `angle` radians."""
-    return _turned(label, [(radii[0] * x, radii[1] * y) for x, y in _CIRCLE], angle, centre)
+def ellipse(label: Any, numbers: Sequence[float], angle: float = 0) -> Figure:
+    """From its centre and its radii across and down. Turned clockwise by `angle` radians."""
+    cx, cy, across, down = numbers
+    return _turned(label, [(across * x, down * y) for x, y in _CIRCLE], angle, (cx, cy))
 
 
 def polygon(label: Any, points: Iterable[Sequence[Any]]) -> Figure:
@@ -77,14 +78,19 @@ def require_area(height: int, width: int) -> None:
         raise ValueError(f"a mask must have 1 to {MAX_PIXELS:,} pixels, not {width}x{height}")
 
 
+def numbers_at(fields: Mapping[str, Any], keys: str) -> list[float]:
+    """The numbers, which may be text, under keys such as `cx cy r`."""
+    return [float(fields[key]) for key in keys.split()]
+
+
 def around(x: float, y: float, width: float, height: float) -> Bounds:
     """The bounds of a box that is given by its centre."""
     return x - width / 2, y - height / 2, x + width / 2, y + height / 2
 
 
-def corners_of(numbers: Sequence[float], form: str) -> Bounds:
-    """The bounds of a box whose four numbers are `xyxy`, `xywh` or `cxcywh`."""
-    x, y, third, fourth = numbers
+def corners_of(numbers: Iterable[Any], form: str = "xyxy") -> Bounds:
+    """The bounds of a box whose four numbers, which may be text, are `xyxy`, `xywh` or `cxcywh`."""
+    x, y, third, fourth = map(float, numbers)
     if form == "cxcywh":
         return around(x, y, third, fourth)
     return (x, y, third, fourth) if form == "xyxy" else (x, y, x + third, y + fourth)

@@ -64,7 +64,7 @@ def _markups(tree: Tree, file: File, index: ImageIndex) -> list[Markup]:
 
 
 def _example(content: dict[str, Any], file: File, index: ImageIndex) -> Example:
-    """Files get renamed and `imagePath` stays, so the file's own name counts for more."""
+    """Finds the image by the file's own name first, since `imagePath` outlives a renaming."""
     given = str(content.get("imagePath") or f"{file.stem}.jpg").replace("\\", "/")
     stem, extension = posixpath.splitext(posixpath.basename(given))
     own = file.stem + extension
@@ -81,7 +81,7 @@ def _figure(kind: str, shape: dict[str, Any], frame: tuple[int, int] | None) -> 
     points = shape["points"]
     if kind == "circle":
         radius = math.dist(*points)
-        return figures.ellipse(label, points[0], (radius, radius))
+        return figures.ellipse(label, [*points[0], radius, radius])
     figure = figures.polygon(label, points)
     if kind == "rectangle":  # its corners come in the order in which they were dragged
         return figures.rectangle(label, figure.bounds)

@@ -23,7 +23,7 @@ _NAMES = (
 
 
 def _color(index: int) -> Color:
-    """VOC deals an index's bits out to red, green and blue, from each one's highest bit down."""
+    """An id's colour. Its bits are dealt to red, green and blue, from their highest bit down."""
     bits = f"{index:09b}"[::-1]
     return int(bits[0::3], 2) << 5, int(bits[1::3], 2) << 5, int(bits[2::3], 2) << 5
 
@@ -83,7 +83,7 @@ def _figure(element: Element) -> figures.Figure:
     elif element.find(box) is None and element.find("robndbox") is not None:
         *centred, angle = numbers("robndbox", "cx cy w h angle")
         return figures.rectangle(label, figures.around(*centred), angle)
-    xmin, ymin, xmax, ymax = numbers(box, "xmin ymin xmax ymax")
+    bounds = figures.corners_of(numbers(box, "xmin ymin xmax ymax"))
     if degrees := float(element.findtext("attributes/attribute[name='rotation']/value") or 0):
-        return figures.rectangle(label, (xmin, ymin, xmax, ymax), math.radians(degrees))
-    return figures.Figure(label, (xmin, ymin, xmax, ymax), outline)
+        return figures.rectangle(label, bounds, math.radians(degrees))
+    return figures.Figure(label, bounds, outline)
