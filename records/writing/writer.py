@@ -9,6 +9,7 @@ from typing import Any
 from ..errors import ShardsmithError, check_positive
 from ..features import Image
 from ..features.stored import Stored
+from ..images.arrays import is_deep
 from ..images.levels import Range, levels_of, range_in_use
 from ..store import storage
 from ..store.framing import compression_name, iter_records
@@ -18,8 +19,7 @@ from ..store.transaction import Transaction
 from .inputs import Encoded, encode_input
 from .progress import with_progress
 
-# Looking slows a write by half, so it ends if the first records hold no 16-bit image.
-_LOOKED_AT = 64
+_PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 
 
 def write(
@@ -120,14 +120,21 @@ def write_encoded(
 
 def _measured(records: Iterator[bytes], ranges: dict[str, list[Range]]) -> Iterator[bytes]:
     """The same records. The range of each 16-bit image is added to its field's list."""
-    for count, record in enumerate(records, 1):
-        with suppress(ValueError):  # records that were given serialized may lack the field
-            stored = Stored(record)
-            for name, found in ranges.items():
-                found += filter(None, [range_in_use(stored.file(name))])
+    for record in records:
+        if _has_deep_png(record):
+            with suppress(ValueError):  # records that were given serialized may lack the field
+                stored = Stored(record)
+                for name, found in ranges.items():
+                    found += filter(None, [range_in_use(stored.file(name))])
         yield record
-        if count == _LOOKED_AT and not any(ranges.values()):
-            yield from records
+
+
+def _has_deep_png(record: bytes) -> bool:
+    """Whether a 16-bit PNG starts anywhere in a record. Parsing each would slow a write by half."""
+    at = record.find(_PNG_START)
+    while at >= 0 and not is_deep(record[at : at + 32]):
+        at = record.find(_PNG_START, at + 1)
+    return at >= 0
 
 
 def _write_even(

@@ -28,6 +28,15 @@ def stored_values(data, **options):
     return np.stack([imagecodecs.png_decode(page.data) for page in pages])
 
 
+def test_write_measures_a_deep_image_that_comes_after_many_others(tmp_path):
+    files = [encoded(noise(0))] * 100 + [deep_png(TEN_BITS)]
+    records.write(
+        ({"image": file} for file in files), tmp_path, features={"image": records.Image()}
+    )
+    last = records.open(tmp_path, "train", as_numpy=True)[100]
+    np.testing.assert_array_equal(last["image"], levelled(TEN_BITS, 0, 1023))
+
+
 def test_levels_are_measured_on_train_and_hold_for_every_reader(root, tmp_path):
     files = {f"train/{name}/1.png": TEN_BITS for name in "ab"}
     manifest, rows = converted(make(root, files | {"val/a/2.tif": tiff(TEN_BITS * 2)}))
