@@ -66,7 +66,7 @@ class SkewComparison:
             if "image" not in tensors:
                 raise ShardsmithError("The model's `preprocess` has no output called `image`.")
             answers, twins, scores = {}, {}, {}
-            if number * self._batch_size < self._answered:
+            if (number + 1) * self._batch_size <= self._answered:
                 answers = self._ask("serving_default", files, columns)
                 twins, scores = self._ask("serve_examples", records), self._model_outputs(tensors)
             for index, name in enumerate(ids_of(raw).numpy()):

@@ -72,6 +72,7 @@ class Course:
         self._seen: set[int] = set()
         self._score, self._steps_taken = -math.inf, 0
         self._takes_slice = bool(held_out and len(held_out.positions) > _SCARCE * len(pool))
+        self._first_share = 1 - _LAST_PART * self._takes_slice
         self._progress, self._steps_in_all = Progress("Training"), 1
 
     @property
@@ -104,13 +105,13 @@ class Course:
                 self.log.reasons.append("Images are mirrored, which lost no held-out class.")
 
         trial = try_mirroring if tries_mirroring and held_out else None
-        self._run(lesson, self._pool, steps, 1 - _LAST_PART * self._takes_slice, trial=trial)
+        self._run(lesson, self._pool, steps, self._first_share, trial=trial)
         self.log.augment_with = list(lesson.changes)
 
     def fine_tune(self, lesson: Lesson) -> bool:
         """Trains a network that holds the head and its backbone. Returns whether that is kept."""
         network, before = lesson.learner.network, self._score
-        steps, share = lesson.steps - self._last_steps(lesson), 1 - _LAST_PART * self._takes_slice
+        steps, share = lesson.steps - self._last_steps(lesson), self._first_share
         self._steps_in_all = self._steps_taken + lesson.steps
         self._progress = Progress("Fine-tuning")
         if not self._held_out:

@@ -25,6 +25,7 @@ from .training_set import TrainingSet
 
 # A head sees each image as it is, and mirrored or else in three randomly changed views.
 _PLAIN, _MIRRORED, _RANDOM = 0, 1, (2, 3, 4)
+_BYTES_AT_HAND = 32 << 20  # of features, which are drawn many times
 
 
 class Learner(abc.ABC):
@@ -132,6 +133,8 @@ class HeadOnBackbone(Learner):
         images, *truth = self._view(np.arange(0), _PLAIN, ()).element_spec
         features = tuple(tf.TensorSpec(each.shape, tf.float16) for each in backbone.outputs)
         self.spec = (features, *truth)
+        row_bytes = sum(2 * each.shape[1:].num_elements() for each in features)
+        self._recall = functools.lru_cache(_BYTES_AT_HAND // row_bytes)(memo.get)
 
         size = examples.preprocessing.size
         finished = keras.Model(head.inputs, task.finished(head.output, size))
@@ -179,7 +182,7 @@ class HeadOnBackbone(Learner):
             if is_new:
                 yield next(read[view])
                 continue
-            features, truth = map(self._memo.get, self._kept[position, view])
+            features, truth = map(self._recall, self._kept[position, view])
             is_lost = features is None or truth is None
             yield next(self._read([position], view, changes)) if is_lost else (features, *truth)
 

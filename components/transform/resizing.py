@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import imagecodecs
 import numpy as np
 import tensorflow as tf
 from tensorflow_metadata.proto.v0 import schema_pb2
@@ -116,8 +115,7 @@ def resize_shard(
                 rows = memo.each(files, lambda missing: pixels_of([files[i] for i in missing]))
                 known = (tf.constant(np.stack(values)) for values in zip(*rows, strict=True))
                 batch = resize(tf.constant(records), may_lack_labels, *known)
-                masks = {key: [*map(_mask_file, batch[key].numpy())] for key in preprocessing.masks}
-                encoded = encode_batch(features, batch | masks) if uri else []
+                encoded = encode_batch(features, batch) if uri else []
         except (*BAD_INPUT, ShardsmithError) as error:
             if len(records) == 1:
                 raise _unusable(records[0], source.file, error) from None
@@ -162,8 +160,9 @@ def _resizer(preprocessing: Preprocessing, schema: bytes, _pixel_fn: Any) -> tup
         raw = tf.io.parse_example(records, spec)
         batch = preprocessing.resize(raw, known, in_python=True)
         for key in single:
-            if key not in preprocessing.masks and not isinstance(raw[key], tf.Tensor):
-                # The schema lets it be missing.
+            if key in preprocessing.masks:  # even the quickest compression shrinks one tenfold
+                batch[key] = tf.io.encode_png(batch[key][..., tf.newaxis], compression=1)
+            elif not isinstance(raw[key], tf.Tensor):  # the schema lets it be missing
                 is_present = tf.reduce_all(lists(raw[key]).row_lengths() > 0)
                 batch[key] = require(is_present | may_lack_labels, [f"It has no {key}"], batch[key])
         return batch
@@ -178,11 +177,6 @@ def _resizer(preprocessing: Preprocessing, schema: bytes, _pixel_fn: Any) -> tup
         decode.get_concrete_function(strings),
         resize.get_concrete_function(strings, tf.TensorSpec([], "bool"), *known),
     )
-
-
-def _mask_file(ids: np.ndarray) -> bytes:
-    """Even the quickest compression shrinks a mask tenfold. Unfiltered, it also reads faster."""
-    return bytes(imagecodecs.png_encode(ids, level=1, filter=imagecodecs.PNG.FILTER.NONE))
 
 
 def _image_file(record: bytes) -> bytes:

@@ -120,7 +120,7 @@ def write_window(
     """Converts the spans that the folder `store` lacks into it, and joins all in `output`."""
     names = {}
     for part in window.parts:
-        key = f"{part.fingerprint()} {importlib.metadata.version('shardsmith')}"
+        key = f"{part.fingerprint()} {importlib.metadata.version('shardsmith')} {storing}"
         names[part.span] = f"{part.span}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
         folder = storage.join(store, names[part.span])
         if not _is_whole(folder):

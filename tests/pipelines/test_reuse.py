@@ -2,7 +2,9 @@
 
 import gc
 import shutil
+import struct
 import tempfile
+import zlib
 from collections import Counter
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from shardsmith.records.sources import dataset
 from shardsmith.records.store.memo import Memo
 
 from ..pictures import noise
+from ..records.images.test_png import png
 from ..weeks import write_week
 from .tiny_backbones import write_resnet
 
@@ -34,7 +37,8 @@ def test_only_new_images_are_computed_and_the_model_is_that_of_a_run_without_cac
     def counted(self, contents, compute):
         def counting(positions):
             values = list(compute(positions))
-            kind = "answers" if isinstance(values[0], dict) else str(values[0][0].dtype)
+            first = None if isinstance(values[0], dict) else values[0][0]
+            kind = "answers" if first is None else str(getattr(first, "dtype", "looks"))
             counts[{"uint8": "pixels", "float16": "features"}.get(kind, kind)] += len(values)
             return values
 
@@ -53,6 +57,7 @@ def test_only_new_images_are_computed_and_the_model_is_that_of_a_run_without_cac
     assert counts == {
         "lists": 1,
         "pixels": 40,
+        "looks": 40,
         "features": 2 * first["train"],
         "answers": first["eval"],
     }
@@ -60,7 +65,7 @@ def test_only_new_images_are_computed_and_the_model_is_that_of_a_run_without_cac
     noise(seed=1).save(data / "red/new.png")
     shutil.move(data / "red/1-0.png", data / "green/moved.png")
     second = run()
-    assert counts["pixels"] == 1 and counts["features"] <= 4
+    assert counts["pixels"] == counts["looks"] == 1 and counts["features"] <= 4
     assert counts["answers"] <= second["splits"]["eval"] + 2, "the baseline answered before"
     assert second["skew"]["max_abs_diff"] == 0
 
@@ -70,6 +75,22 @@ def test_only_new_images_are_computed_and_the_model_is_that_of_a_run_without_cac
     np.testing.assert_allclose(one, other, atol=1e-4)
     clean(output)
     assert not (output / "pipeline/.memo").exists()
+
+
+@pytest.mark.slow
+def test_a_png_that_was_written_broken_stops_the_run_or_is_skipped(tmp_path):
+    data = Path(write_week(tmp_path, 1, ["red", "green"])).parent / "week-1"
+    header = b"IHDR" + struct.pack(">IIBBBBB", 16, 16, 8, 2, 0, 0, 0)
+    (data / "red/broken.png").write_bytes(png(header, b"IDAT" + zlib.compress(b"few"), b"IEND"))
+    options = {"data": str(data), "backbone": "none", "size": 16, "steps": 2}
+    with pytest.raises(records.ShardsmithError, match=r"Cannot use red/broken\.png"):
+        run_local(Settings(**options), tmp_path / "out", say=lambda line: None)
+    summary = run_local(
+        Settings(**options, on_error="skip"), tmp_path / "out", say=lambda line: None
+    )
+    assert sum(summary["splits"].values()) == 40
+    with pytest.raises(records.ShardsmithError, match=r"red/broken\.png: is damaged"):
+        records.convert(data, tmp_path / "records")
 
 
 def test_an_audit_makes_no_copy_of_the_images(tmp_path, monkeypatch):

@@ -6,7 +6,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from shardsmith.records.images.decoding import decode_image, decode_scaled
+from shardsmith.records.images.decoding import (
+    decode_image,
+    decode_mask,
+    decode_mask_in_python,
+    decode_scaled,
+)
 from shardsmith.records.images.headers import file_function
 from shardsmith.records.images.png import is_sound, plain_pixels
 from shardsmith.records.images.rendering import USUAL
@@ -26,6 +31,13 @@ def decode_in_python(data):
 
 def test_ordinary_files_are_proven():
     assert all(is_sound(encoded(noise().convert(mode))) for mode in ["L", "LA", "RGB", "RGBA"])
+
+
+def test_without_inflating_a_file_must_be_as_it_was_written():
+    data = encoded(noise())
+    assert is_sound(data, inflate=False) and not is_sound(data[:-1], inflate=False)
+    for at in range(len(data)):
+        assert not is_sound(data[:at] + bytes([data[at] ^ 4]) + data[at + 1 :], inflate=False)
 
 
 def test_nothing_is_proven_that_does_not_decode():
@@ -86,5 +98,7 @@ def test_both_decoders_agree_on_the_png_suite(real_data):
 
     files = [path.read_bytes() for path in sorted((real_data / "pngsuite").rglob("*.png"))]
     assert 3 < sum(plain_pixels(data) is not None for data in files) < len(files)
+    mask_in_python = file_function(decode_mask_in_python)
     for data in files:
+        assert outcome(mask_in_python, data) == outcome(decode_mask, data)
         assert outcome(decode_in_python, data) == outcome(decode_image, data)
