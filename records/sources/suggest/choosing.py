@@ -71,39 +71,40 @@ def suggest(tree: Tree, options: SourceOptions) -> Proposal:
         questions.refuse_packed(scene)
         proposals, doubts = _gather(scene)
         if not (leaders := _leaders(scene, proposals, doubts)):
-            raise questions.no_reading(scene, proposals, lambda other: _titles(tree, other))
+            raise ShardsmithError(questions.no_reading(scene, proposals))
         if len(leaders) > 1:
             raise questions.which(scene, [_as_printed(scene, each) for each in leaders])
     except ShardsmithError as error:
         raise questions.with_advice(scene, error) from error
     proposal = _completed(scene, leaders[0])
     _refuse_unread(scene, proposal, proposals)
-    reason = questions.shares(scene, proposal, proposals)
     proposal.findings.remarks += questions.offers(scene, proposal, proposals)
-    return proposal.with_keys({"layout": reason})
+    return proposal.with_keys({"layout": questions.shares(scene, proposal, proposals)})
 
 
 def _refuse_unread(scene: Scene, proposal: Proposal, proposals: list[Proposal]) -> None:
-    """Stops if the plan leaves annotations over that nobody has chosen against.
+    """Stops if the plan leaves over annotations that no proposal has read.
 
-    An option such as `layout` chooses against the readings that would be tried without it. But an
-    `ignore` list claims to cover all that is left.
+    An option such as `layout` also excuses the files of the readings that it rules out. Beside an
+    `ignore` list it does not, since that list must cover all such files itself.
     """
-    options, left = scene.options, left_over(scene.tree, proposal.tree)
+    options = scene.options
     if options.ignore is None and (options.layout == "unlabelled" or options.label_pattern):
         return  # these say that no file holds the labels
-    known = {file for each in proposals for file in (*each.tree.files, *each.companions)}
-    files = unread_annotations(scene, proposal, [file for file in left if file not in known])
-    rivals = set[File]()
+    known = _files_of(proposals)
+    left = [file for file in left_over(scene.tree, proposal.tree) if file not in known]
+    files, rivals = unread_annotations(scene, proposal, left), set[File]()
     if files and options.ignore is None and any(getattr(options, name) for name in _CHOOSING):
         unset = dict.fromkeys({"layout", *LAYOUT_OPTIONS} - {"images"})
         others, doubts = _gather(Scene(scene.tree, options.model_copy(update=unset)))
-        rivals = {file for each in others for file in (*each.tree.files, *each.companions)}
-        rivals = rivals.union(*(doubt.files for doubt in doubts)).intersection(left) - known
-        known |= rivals
-        files = unread_annotations(scene, proposal, [file for file in left if file not in known])
+        rivals = _files_of(others).union(*(doubt.files for doubt in doubts)).intersection(left)
+        files = unread_annotations(scene, proposal, [file for file in left if file not in rivals])
     if files:
         raise questions.with_advice(scene, questions.about(scene, files, rivals, proposal))
+
+
+def _files_of(proposals: list[Proposal]) -> set[File]:
+    return {file for each in proposals for file in (*each.tree.files, *each.companions)}
 
 
 def _with_coverage(tree: Tree, proposal: Proposal, given: SourceOptions) -> Proposal:
@@ -114,7 +115,7 @@ def _with_coverage(tree: Tree, proposal: Proposal, given: SourceOptions) -> Prop
 
 
 def _gather(scene: Scene) -> tuple[list[Proposal], list[_Doubt]]:
-    """What comes of each layout that can use every option that is given."""
+    """Tries each layout that can use all the given options. An error becomes a doubt."""
     options, proposals, doubts = scene.options, list[Proposal](), []
     given = {name for name in LAYOUT_OPTIONS if getattr(options, name)}
     for layout, find, propose in _GUESSES:
@@ -130,19 +131,15 @@ def _gather(scene: Scene) -> tuple[list[Proposal], list[_Doubt]]:
 
 
 def _is_beaten(scene: Scene, proposals: list[Proposal], layout: str, files: list[File]) -> bool:
-    """Whether a slow guess would lose anyway: bare images to any labels, records by their bytes."""
+    """Whether a slow guess can be spared, because an earlier proposal would beat it.
+
+    Any labels beat bare images. Annotated images beat TFRecords of under twice their bytes.
+    """
     wanted = [p for p in proposals if p.plan.task and scene.options.task in (None, p.plan.task)]
     if layout != "tfrecords":
         return layout == "unlabelled" and bool(wanted)
     sizes = (sum(e.image.size for e in p.findings.examples if e.image and e.origin) for p in wanted)
     return max(sizes, default=0) * 2 > sum(file.size for file in files)
-
-
-def _titles(tree: Tree, options: SourceOptions) -> list[str]:
-    scene = Scene(tree, options)
-    with contextlib.suppress(ShardsmithError):
-        return [each.title for each in _leaders(scene, *_gather(scene))]
-    return []
 
 
 def _leaders(scene: Scene, proposals: list[Proposal], doubts: list[_Doubt]) -> list[Proposal]:
@@ -200,7 +197,7 @@ def _sources(proposal: Proposal) -> set[str | None]:
 
 
 def _agrees_with_folders(stated: Proposal, by_folders: Proposal) -> bool | None:
-    """Whether stated labels bear the class folders out; None if those seem to be no classes."""
+    """Whether a table's or a tool's labels match the folders; None if those seem no classes."""
     if stated.plan.task not in _LABEL_TASKS:
         return None
     folder_of = {each.id: each.label[0] for each in by_folders.findings.examples if each.label}
@@ -214,7 +211,7 @@ def _agrees_with_folders(stated: Proposal, by_folders: Proposal) -> bool | None:
 
 
 def _completed(scene: Scene, proposal: Proposal) -> Proposal:
-    """With the folders in use, the markups applied, and keys for splits, classes and coverage."""
+    """Leaves out the image folders that no annotation names, and adds the plan's last keys."""
     examples, tree = proposal.findings.examples, proposal.tree
     folders = {each.image.folder for each in examples if isinstance(each.image, File)}
     if proposal.plan.annotations and not proposal.plan.masks and folders:
@@ -231,7 +228,7 @@ def _completed(scene: Scene, proposal: Proposal) -> Proposal:
 
 
 def _as_printed(scene: Scene, proposal: Proposal) -> Proposal:
-    """Completed as far as it can be. It is read again, since rivals may share their findings."""
+    """A rival's plan, completed as far as it can be. It is read anew, as rivals share findings."""
     fresh = replace(proposal, findings=formats.read(proposal.tree, proposal.plan))
     with contextlib.suppress(ShardsmithError):
         return _completed(scene, fresh)

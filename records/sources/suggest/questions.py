@@ -2,14 +2,12 @@
 
 import itertools
 import re
-from collections.abc import Callable
 
 from ...errors import ShardsmithError, option, spells_flags
 from ..catalogue import LAYOUT_OPTIONS, LAYOUTS
 from ..files.file import File
 from ..files.globs import escaped
 from ..files.tree import has_image_extension, is_lfs_pointer, lfs_advice
-from ..options import SourceOptions
 from .patterns import ignore_globs
 from .scene import Proposal, Scene, is_good_share
 from .words import mentions_images, mentions_labels, mentions_masks, split_in, split_named
@@ -17,10 +15,6 @@ from .words import mentions_images, mentions_labels, mentions_masks, split_in, s
 _PACKED = ("7z", "bz2", "gz", "rar", "tar", "tgz", "xz", "zip", "zst")
 _NAME_PATTERNS = (r"^(.+)[._ -]\d+\.\w+$", r"^([^.]+)\.[^.]+\.\w+$", r"^(.+?) ?\(?\d+\)?\.\w+$")
 _CAMERA = re.compile(r"dsc[nf]?|pxl|gopr|dji|screen ?shot|scan|sample|file", re.IGNORECASE)
-
-
-class NoReading(ShardsmithError):
-    """No layout fits the source within the options."""
 
 
 def which(scene: Scene, rivals: list[Proposal]) -> ShardsmithError:
@@ -54,7 +48,7 @@ def _choice(scene: Scene, rival: Proposal, others: list[Proposal]) -> str:
 def about(
     scene: Scene, files: list[File], rivals: set[File], proposal: Proposal
 ) -> ShardsmithError:
-    """The question about left-over annotations. Its `ignore` covers the `rivals` too."""
+    """The question about left-over annotations. The `ignore` that it offers covers `rivals` too."""
     start = scene.tree.peek(files[0]).lstrip()
     fields = re.split(r"[\s,;]+", start.partition("\n")[0])
     if files[0].extension == "xml" and "<annotation>" in start and "<bndbox>" in start:
@@ -77,39 +71,35 @@ def about(
     )
 
 
-def no_reading(
-    scene: Scene, proposals: list[Proposal], titles_for: Callable[[SourceOptions], list[str]]
-) -> ShardsmithError:
-    """Why no plan fits. `titles_for` tells how the source is read under other options."""
+def no_reading(scene: Scene, proposals: list[Proposal]) -> str:
+    """Why no plan fits. Any `proposals` are for another task than the one that is asked for."""
     root, options = scene.tree.root, scene.options
     masks, annotations = option("masks"), option("annotations")
     if proposals:
         title = max(proposals, key=lambda each: (bool(each.plan.task), each.count)).title
-        return NoReading(
+        return (
             f"{root} holds {title}, with nothing for {options.task}. Name the annotations with "
             f"{masks}, {annotations} or {option('label_column')}; masks that number their objects "
             f"give boxes with {option('mask_values', 'instances')}."
         )
-    usable = LAYOUTS[options.layout].options if options.layout else "images annotations"
-    for name in sorted({*LAYOUT_OPTIONS} - {*usable.split()}):
-        without = options.model_copy(update={name: None})
-        if getattr(options, name) and (titles := titles_for(without)):
-            return ShardsmithError(
-                f"{scene.option(name)} has no effect on {root}, which is read as {titles[0]}. "
-                "Leave it out."
-            )
+    usable = (LAYOUTS[options.layout].options if options.layout else "images annotations").split()
+    if idle := [scene.option(n) for n in LAYOUT_OPTIONS if getattr(options, n) and n not in usable]:
+        return (
+            f"{' with '.join(idle)} has no effect on {root}, which is not read in a layout that "
+            "can use it. Leave it out."
+        )
     if options.annotations:
-        return NoReading(
+        return (
             f"{options.annotations[0]} is not a set of annotations for the images under {root}. It "
             f"must be in a format that {option('layout')} lists, or be read by {option('reader')}; "
             f"a folder of masks goes with {masks}."
         )
     if options.layout and scene.images:
-        return NoReading(
+        return (
             f"{root} does not fit {option('layout', options.layout)}. Name its parts with "
             f"{option('images')}, {masks} or {annotations}."
         )
-    return NoReading(f"{root} holds no images. Give the folder or archive that holds the dataset.")
+    return f"{root} holds no images. Give the folder or archive that holds the dataset."
 
 
 def refuse_packed(scene: Scene) -> None:
@@ -133,7 +123,7 @@ def with_advice(scene: Scene, error: ShardsmithError) -> ShardsmithError:
     if scene.options.task == "classification" and not scene.options.label_pattern:
         advice = advice or _pattern_advice(scene.images)
     first, gap, plans = str(error).partition("\n\n")
-    return type(error)(f"{first}\n{advice}{gap}{plans}") if advice else error
+    return ShardsmithError(f"{first}\n{advice}{gap}{plans}") if advice else error
 
 
 def shares(scene: Scene, proposal: Proposal, proposals: list[Proposal]) -> str:
@@ -168,7 +158,7 @@ def _others(proposal: Proposal, proposals: list[Proposal]) -> list[Proposal]:
 
 
 def _spelt(name: str, value: object) -> str:
-    """An option that may have several values."""
+    """As `option`, but a list of one value is spelt as that value."""
     values = value if isinstance(value, list) else [value]
     return option(name, values[0] if len(values) == 1 else values)
 

@@ -50,6 +50,7 @@ def test_every_layout_reads_or_refuses_broken_files_without_a_traceback(root, la
     [
         (CLASSES, {"label_column": "kind"}),
         (CLASSES, {"box_format": "xyxy"}),
+        (CLASSES, {"box_format": "xyxy", "label_column": "kind"}),
         (PAIRS, {"image_column": "file"}),
         (FLAT | each("labels/{}.txt", YOLO), {"box_format": "xywh"}),
         (CLASSES, {"label_pattern": "(.)", "layout": "folders"}),
