@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from ...errors import ShardsmithError, option
 from .. import formats
 from ..catalogue import LAYOUTS
+from ..class_files.yaml_files import has_key
 from ..files.file import File
 from ..files.globs import compiled, composed, escaped
 from ..files.tree import Tree
@@ -47,9 +48,9 @@ class Proposal:
         tree: Just the files that the plan uses. All others are left over.
         findings: What its format found there, with no markup applied and no split settled.
         reasons: A sentence for each key that needs one.
-        companions: Left-over files that it knows for what they are, so that they raise no question.
-        restates: Whether such annotations are usually what others beside them were made from, or
-            into, as a labelling tool's own files are. It then gives way to those.
+        companions: Left-over files that belong to its format, and so raise no question.
+        restates: Whether its annotations are usually a second form of others beside them, as a
+            labelling tool's own files are. It then gives way to those.
     """
 
     plan: Plan
@@ -189,11 +190,15 @@ class Scene:
         return file.folder in self._answers
 
     def every(self, *extensions: str) -> list[File]:
-        """The source's files of these kinds, which are no images."""
+        """All of the source's files with these extensions, which must not be those of images."""
         return [file for each in extensions for file in self._by_extension.get(each, [])]
 
+    def yaml_with(self, key: str) -> list[File]:
+        """The YAML files that have this key."""
+        return [file for file in self.every("yaml", "yml") if has_key(self.tree.peek(file), key)]
+
     def with_extension(self, *extensions: str) -> list[File]:
-        """As `every`, but those that `annotations` names, or else all but a model's answers."""
+        """Those of `every` that may be annotations: the ones named so, or all but predictions."""
         files = self.every(*extensions)
         if self.options.annotations:
             return [file for file in files if file in self._annotations]
@@ -212,8 +217,8 @@ class Scene:
     ) -> Proposal:
         """Reads just these images and annotation files, and `also` some others, in a layout.
 
-        The plan has globs for them, the user's options, and `keys`. `entries` add to `splits`,
-        or with an empty split take from it.
+        The plan has globs for them, the user's options, and `keys`. `entries` are added to the
+        scene's `splits`, and one whose split is "" removes that name from them.
 
         Raises:
             ShardsmithError: if the annotations as a whole cannot be read.

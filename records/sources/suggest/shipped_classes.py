@@ -6,7 +6,6 @@ from ...errors import ShardsmithError, option
 from ...targets.classes import Classes, Name, folded
 from ..class_files.class_lists import read_class_list
 from ..class_files.entries import GAP
-from ..class_files.yaml_files import has_key
 from ..classes import as_ids, labels_of
 from ..files.file import File
 from ..files.globs import beginnings, escaped
@@ -19,6 +18,7 @@ _USUAL_FILE = re.compile(
     r"|(id2label|classes|label\w*map)\.json",
     re.IGNORECASE,
 )
+_IGNORED = "The labels are names, so a class list is ignored"
 
 
 def with_class_list(scene: Scene, proposal: Proposal) -> Proposal:
@@ -41,7 +41,7 @@ def with_class_list(scene: Scene, proposal: Proposal) -> Proposal:
         except ShardsmithError as error:
             if not are_named:
                 raise
-            findings.remarks.append(f"The labels are names, so a class list is ignored: {error}")
+            findings.remarks.append(f"{_IGNORED}: {error}")
             continue
         if not (missing := sorted(str(x[0]) for x in labels if are_named and x not in classes)):
             lists[escaped(file.path)] = classes
@@ -52,8 +52,7 @@ def with_class_list(scene: Scene, proposal: Proposal) -> Proposal:
                 "if it is a class."
             )
         else:
-            problem = f"{file.path} lacks {missing[0]!r}."
-            findings.remarks.append(f"The labels are names, so a class list is ignored: {problem}")
+            findings.remarks.append(f"{_IGNORED}: {file.path} lacks {missing[0]!r}.")
     return proposal.with_keys(classes=one_list(lists)) if lists else proposal
 
 
@@ -71,10 +70,9 @@ def one_list(lists: dict[str, Classes]) -> str:
 
 def naming_files(scene: Scene) -> list[File]:
     """The YAML files that have `names`, and the files that are called as class lists are."""
-    yamls = [file for file in scene.every("yaml", "yml") if has_key(scene.tree.peek(file), "names")]
     others = scene.every("txt", "csv", "tsv", "names", "labels", "json")
     others = [f for f in others if _USUAL_FILE.fullmatch(f.name) and not _lists_images(scene, f)]
-    return [file for file in others + yamls if not scene.is_predicted(file)]
+    return [file for file in others + scene.yaml_with("names") if not scene.is_predicted(file)]
 
 
 def _candidates(scene: Scene, proposal: Proposal, are_named: bool) -> list[File]:
@@ -84,10 +82,8 @@ def _candidates(scene: Scene, proposal: Proposal, are_named: bool) -> list[File]
     """
     used = {*proposal.tree.files}
     found = [file for file in naming_files(scene) if file not in used]
-    for file in () if found or are_named else scene.every("yaml", "yml"):
-        start = scene.tree.peek(file)
-        if has_key(start, "nc") and not has_key(start, "backbone"):  # or it describes a model
-            found.append(file)
+    if not (found or are_named):  # a file with `backbone` describes a model
+        found = sorted({*scene.yaml_with("nc")} - {*scene.yaml_with("backbone")})
     folders = {(each.origin or each.id).rpartition("/")[0] for each in proposal.findings.examples}
     above = {""}.union(*map(beginnings, folders if found else ()))
     return [file for file in found if file.folder in above] or found

@@ -19,12 +19,13 @@ SIGNS = {
 """Each layout's extension, and how its files start."""
 
 _BESIDE_KITTI = re.compile(r"(^|/)(calib|planes|velodyne\w*|image_3|prev_[23])/")
+"""KITTI ships other sensors' files under the same names."""
 
 
 def find(scene: Scene, layout: str) -> list[File]:
-    """The files named after images in folders where some have the sign, and their like there."""
+    """The files with the sign or an image's name, in the folders that have files of both kinds."""
     extension, sign = SIGNS[layout][0], re.compile(SIGNS[layout][1], re.DOTALL)
-    files = [file for file in scene.with_extension(extension) if not _is_beside(file, layout)]
+    files = scene.with_extension(extension)
 
     def is_signed(file: File) -> bool:
         return bool(sign.match(scene.tree.peek(file)))
@@ -40,21 +41,16 @@ def find(scene: Scene, layout: str) -> list[File]:
 
 
 def propose(scene: Scene, files: list[File], layout: str) -> list[Proposal]:
-    """The tasks of each set of such files."""
-    images = [image for image in scene.photos if not _is_beside(image, layout)]
+    """A proposal for each task of each set, such as `labels/` and `labels_old/`."""
+    beside = {f for f in scene.tree.files if layout == "kitti" and _BESIDE_KITTI.search(f.path)}
+    images = [image for image in scene.photos if image not in beside]
     images = images if scene.options.images else without_copies(images)
-    beside = [file for file in scene.tree.files if _is_beside(file, layout)]
     proposals = []
     for photos, series in series_of(scene, partners(images, files, scene.placed), images):
         if layout == "yolo":
             proposal = yolo.attempt(scene, photos, series)
         else:
             proposal = scene.attempt(layout, photos, series)
-        proposal.restates, proposal.companions = layout in ("kitti", "dota"), beside
+        proposal.restates, proposal.companions = layout in ("kitti", "dota"), sorted(beside)
         proposals += with_tasks(proposal)
     return proposals
-
-
-def _is_beside(file: File, layout: str) -> bool:
-    """KITTI ships other sensors' files under the same names."""
-    return layout == "kitti" and bool(_BESIDE_KITTI.search(file.path))

@@ -10,7 +10,7 @@ from ...errors import ShardsmithError, option
 from ...store.split_names import USUAL_SPLITS
 from ...targets.classes import Name
 from ..class_files.class_lists import read_class_list
-from ..class_files.yaml_files import has_key, load_yaml
+from ..class_files.yaml_files import load_yaml
 from ..files.file import MEBIBYTE, File
 from ..files.globs import beginnings, escaped
 from ..formats.figures import around, bounds_of
@@ -23,12 +23,12 @@ _SLACK, _ROUNDING, _MAX_PATH = 0.02, 0.001, 1024
 
 
 def attempt(scene: Scene, images: list[File], labels: list[File]) -> Proposal:
-    """Tries YOLO on these files. An image to which a YAML gives no split needs one of its own."""
+    """Tries YOLO on these files. If a YAML gives the splits, images in no split are left out."""
     options = scene.options
     filled = [file for file in labels if file.size]
     sample = [*spread(filled), *sorted(filled, key=lambda file: file.size)[-1:]]
     lines = [line for file in sample for line in scene.tree.peek(file).splitlines()[:50]]
-    has_pose = any(has_key(scene.tree.peek(file), "kpt_shape") for file in _yaml_files(scene))
+    has_pose = bool(_yaml_files(scene, "kpt_shape"))
     has_splits = options.splits or "{split}" in "".join(options.images or ())
     places = {} if has_splits else _yaml_splits(scene, images)
     lists = [escaped(path) for path in places if path.endswith(".txt")]
@@ -53,14 +53,14 @@ def attempt(scene: Scene, images: list[File], labels: list[File]) -> Proposal:
     )
 
 
-def _yaml_files(scene: Scene) -> list[File]:
-    """The source's YAML files, or just the one that the option `classes` names."""
-    files, named = scene.every("yaml", "yml"), scene.options.classes
-    return scene.tree.select([named] if named else [], files) or files
+def _yaml_files(scene: Scene, key: str) -> list[File]:
+    """The YAML files with this key. If the option `classes` names a YAML, no other counts."""
+    named = scene.tree.select([*filter(None, [scene.options.classes])], scene.every("yaml", "yml"))
+    return [file for file in scene.yaml_with(key) if file in named or not named]
 
 
 def line_form(lines: Iterable[str], has_pose: bool = False) -> str:
-    """What follows the class. Lines of several lengths are no pose, whatever a YAML may say."""
+    """The `yolo_line` of these lines. `has_pose` counts only if the long ones are of one length."""
     rows: list[list[float]] = []
     for line in lines:
         with contextlib.suppress(ValueError):  # reported when the line is read
@@ -137,11 +137,10 @@ def _lists_by_folder(scene: Scene, labels: list[File]) -> list[str]:
 
 
 def _yaml_splits(scene: Scene, images: list[File]) -> Entries:
-    """The folders and lists that the YAML files give. These may differ only in separate folders."""
+    """The splits that the YAML files give. Two must agree, unless each keeps to its own folder."""
     known = {file.path for file in scene.every("txt")}
     known.update(*map(beginnings, {image.folder for image in images}))
-    files = [file for file in _yaml_files(scene) if has_key(scene.tree.peek(file), "train")]
-    found = {file: _places(scene, file, known) for file in files}
+    found = {file: _places(scene, file, known) for file in _yaml_files(scene, "train")}
     found = {file: places for file, places in found.items() if "train" in places.values()}
     are_apart = len({file.folder for file in found}) == len(found) and all(
         path.startswith(f"{file.folder}/") for file in found for path in found[file]
@@ -155,7 +154,7 @@ def _yaml_splits(scene: Scene, images: list[File]) -> Entries:
 
 
 def _places(scene: Scene, file: File, known: set[str]) -> Entries:
-    """Each folder's or list's split. One that is named twice goes to the first of them."""
+    """The split of each `known` folder or list in a YAML. One named twice keeps its first split."""
     content = load_yaml(scene.tree.text(file, 4 * MEBIBYTE), file.path)
     content = content if isinstance(content, dict) else {}
     base = content["path"] if isinstance(content.get("path"), str) else ""
