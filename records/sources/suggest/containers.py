@@ -162,7 +162,7 @@ def _mask_member(samples: list[Sample], wanted: str | None) -> str | None:
 
 
 def _shard_splits(archives: set[str]) -> dict[str, str]:
-    """Beside shards for `train`, those of any other name are a split too."""
+    """The splits by the shards' names. Beside `train`, any other name is a split too."""
     series = {name: match[1] for name in archives if (match := _SHARD.fullmatch(name))}
     splits = splits_among(set(series.values()), are_files=True)
     if "train" in splits.values():

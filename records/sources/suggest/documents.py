@@ -67,7 +67,7 @@ def find(scene: Scene, layout: str) -> list[File]:
 
 
 def propose(scene: Scene, files: list[File], layout: str) -> list[Proposal]:
-    """The tasks of the files that together are one dataset."""
+    """Reads those of the files that together are one dataset, with a proposal for each task."""
     for_many = [f for f in files if layout != "labelme" and whole_stem(f) not in scene.stems]
     entries = file_splits(for_many)
     attempt = functools.partial(scene.attempt, layout, scene.photos, entries=entries)
@@ -137,7 +137,7 @@ def one_dataset(scene: Scene, proposal: Proposal, files: list[File]) -> list[Fil
 
 
 def _says_the_same(proposal: Proposal, one: File, other: File) -> bool:
-    """Whether one is the other in another form, as a tool's project is its export."""
+    """Whether two files have the same annotations, as a tool's project and its export do."""
 
     def said(file: File) -> list[object]:
         own = (each for each in proposal.findings.markups if each.example.origin == file.path)

@@ -35,7 +35,7 @@ def propose_unlabelled(scene: Scene, images: list[File], layout: str) -> list[Pr
 
 
 def propose_names(scene: Scene, images: list[File], layout: str) -> list[Proposal]:
-    """Only with `label_pattern`, since a name may look like a class by chance."""
+    """Labels from file names, but only with `label_pattern`: a name may suggest one by chance."""
     if not scene.options.label_pattern:
         return []
     proposal = scene.attempt(layout, images_in(data_folders(scene)), task="classification")
@@ -85,7 +85,7 @@ def propose(scene: Scene, images: list[File], layout: str) -> list[Proposal]:
 
 
 def _attempt(scene: Scene, images: list[File], lists: list[File], globs: list[str]) -> Proposal:
-    """A class may be called `test`. It is then no split, unless another folder has that name."""
+    """Tries the globs. A class called `test` is no split, unless another folder has that name."""
     entries, task = file_splits(lists), "classification"
     proposal = scene.attempt("folders", images, lists, entries=entries, task=task, images=globs)
     labels = {e.id.rpartition("/")[0]: e.label[0] for e in proposal.findings.examples if e.label}
@@ -97,7 +97,7 @@ def _attempt(scene: Scene, images: list[File], lists: list[File], globs: list[st
 
 
 def _class_parents(scene: Scene, folders: list[Branch]) -> list[Branch]:
-    """Those that hold class folders. Keras makes people wrap test images in one like `unknown`."""
+    """The folders that hold class folders. `test/unknown/`, which Keras needs, is no class."""
     others = [each for each in folders if scene.placed.of_folder(each.path) != "test"]
     known = {name for each in others for name in each.children}
     names = {name for each in folders if each not in others for name in each.children}
@@ -120,7 +120,7 @@ def _globs(scene: Scene, parents: list[Branch], bare: set[str]) -> list[str]:
 
 
 def _outer_reason(scene: Scene, classes: list[Branch]) -> str:
-    """What to say of folders inside the class folders. Asks if the classes may be no classes."""
+    """A sentence on any folders inside the class folders. Asks if the class level is in doubt."""
     names, layout = sorted({each.name for each in classes}), scene.options.layout
     if not layout and names[1:] and len({*map(words, names)}) == 1 and means_images(names[0]):
         raise ShardsmithError(

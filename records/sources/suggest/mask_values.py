@@ -219,7 +219,7 @@ def _greys(looks: list[Look]) -> list[Color]:
 
 
 def _colors(spans: list[list[Look]]) -> list[Color]:
-    """In order within each span, so that a later span moves no id. A white ground comes first."""
+    """The masks' colours span by span, so that no id moves. Black, or else white, comes first."""
     found: list[Color] = []
     for span in spans:
         uses = Counter(color for look in span for color in look.colors if max(color) < 256)

@@ -145,7 +145,7 @@ def _object_masks(
 
 
 def _without_excerpts(masks: list[File]) -> list[File]:
-    """Less the folders that repeat a part of the folder whose name they extend, as copies do."""
+    """The masks, less a folder such as `masks_val/` that only repeats some names in `masks/`."""
     stems = {e[0].folder: {m.stem for m in e} for e in grouped(masks, lambda mask: mask.folder)}
     pairs = ((folder, folder[:end]) for folder in stems for end in range(len(folder)))
     excerpts = {folder for folder, start in pairs if stems[folder] < stems.get(start, set())}

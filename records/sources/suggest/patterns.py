@@ -111,7 +111,7 @@ def ignore_globs(files: list[File], kept: list[File]) -> list[str]:
 
 
 def _avoiding(paths: list[str], others: list[str]) -> list[str]:
-    """Globs for paths of the same depth, as wide as `others` allow."""
+    """Globs for paths of the same depth, as wide as they can be and match none of `others`."""
     if len(paths) <= _LISTED_ONE_BY_ONE:
         return [*map(escaped, paths)]
     pattern = compiled(glob := _merged(paths))

@@ -22,11 +22,11 @@ def series_of(
     images: list[File],
     ending: Callable[[File], object] = lambda _: "",
 ) -> Iterator[tuple[list[File], list[File]]]:
-    """Each set of files, such as `labels/` and `labels_old/`, after the images that it is for.
+    """Yields the images and the files of each set, such as `labels/` and `labels_old/`.
 
-    Files are of one kind if they have the same `ending` and their folders differ from the images'
-    in the same words. Kinds for different images join into one set, but for a small one that
-    is no split and has its images elsewhere, as the test data of another program has.
+    Files are of one kind if they have the same `ending`, and their folders differ from the images'
+    in the same words. Kinds that annotate different images are joined into one set. A small kind
+    stays apart if it is in no split and its images lie elsewhere, like another program's test data.
     """
     shared = {word for folder in {file.folder for file in images} for word in folder_words(folder)}
 
@@ -58,7 +58,7 @@ def series_of(
 
 
 def _without_banners(images: list[File], annotated: set[File]) -> list[File]:
-    """Less a few pictures without annotations that are called `logo` or are of another format."""
+    """The images, less a few unannotated ones with a name like `logo` or another extension."""
     kinds = {image.extension for image in annotated}
     bare = (image for image in images if image not in annotated)
     odd = {image for image in bare if image.extension not in kinds or is_surrounding(image.stem)}
@@ -85,7 +85,7 @@ def their_folders(scene: Scene, annotated: Iterable[File], images: list[File]) -
 
 
 def without_copies(images: list[File]) -> list[File]:
-    """Less the folders that repeat the names in a neighbour called `images` or the like.
+    """The images, less the folders that repeat the names in a neighbour such as `images/`.
 
     Another split, or another folder called so, may number its own images alike. It is a copy only
     if it has just a few, or if their sizes are the same too.
@@ -112,7 +112,7 @@ def _is_copy(files: list[File], original: str, sizes: dict[str, int]) -> bool:
 
 
 def _shape(folder: str, scene: Scene) -> tuple[str, ...]:
-    """A folder's path with any split for a split's name, and any name below one like `images`."""
+    """A pattern that folders in the same role share: `val/images/ulm` gives `{}`, `images`, `*`."""
     parts = folder.split("/")
     end = next((n + 1 for n, part in enumerate(parts) if means_images(part)), len(parts))
     shape = [f"{{{without_split(part)}}}" if part in scene.splits else part for part in parts[:end]]

@@ -31,16 +31,15 @@ def with_split_keys(scene: Scene, proposal: Proposal) -> Proposal:
     cells = {example.split for example in proposal.findings.examples if example.split}
     if cells and not plan.split_values:
         # A subset of CVAT's may have any name.
-        named = dict.fromkeys(cells if plan.layout == "cvat" else (), "train")
-        named |= splits_among(cells, are_files=True)
-        odd = {word: split for word, split in named.items() if Splits(None).of_word(word) != split}
+        usual = dict.fromkeys(cells if plan.layout == "cvat" else (), "train")
+        usual |= splits_among(cells, are_files=True)
+        odd = {word: split for word, split in usual.items() if Splits(None).of_word(word) != split}
         proposal = proposal.with_keys(split_values=by_split(odd))
     if scene.options.splits:
         return proposal
-    paths = {file.folder for file in proposal.tree.files}
-    if any("." in name for name in entries_of(plan)):
+    named, paths = entries_of(plan), {file.folder for file in proposal.tree.files}
+    if any("." in name for name in named):
         paths |= {e.origin or "" for e in proposal.findings.examples} | {*(plan.split_lists or ())}
-    named = entries_of(plan)
     entries = {n: s for n, s in named.items() if any(map(Splits({s: (n,)}).of_folder, paths))}
     is_alone = [*entries.values()] == ["train"] and "{split}" not in repr(plan)
     if is_alone and not (plan.split_lists or plan.annotations or split_named(min(entries))):
@@ -56,7 +55,7 @@ def with_split_keys(scene: Scene, proposal: Proposal) -> Proposal:
 
 
 def _best_lists(scene: Scene, proposal: Proposal) -> _Candidate | None:
-    """The lists that name the most examples, if folders give few of those a split."""
+    """The lists that name the most examples, unless folders give half of the examples a split."""
     plan, examples, used = proposal.plan, proposal.findings.examples, {*proposal.tree.files}
     files = scene.every("txt", "csv", "tsv")
     files = [file for file in files if file not in used and whole_stem(file) not in scene.stems]
@@ -92,7 +91,7 @@ def _best_lists(scene: Scene, proposal: Proposal) -> _Candidate | None:
 
 
 def _named_lists(files: list[File]) -> Iterator[_Candidate]:
-    """Sets such as `train.txt` and `val.txt`: a fold, or one for each split or year of VOC."""
+    """Sets such as `train.txt` and `val.txt`: each fold's, and all of VOC's years together."""
     lists = sorted(filter(_split_of, files), key=lambda file: _split_of(file) != "train")
     lists.sort(key=lambda file: _split_of(file) == "test")
     folds = grouped(lists, lambda file: (file.folder, file.extension, re.sub(r"\D", "", file.stem)))
@@ -121,12 +120,12 @@ def _marking_lists(scene: Scene, files: list[File]) -> Iterator[_Candidate]:
 
 
 def _column_of_splits(scene: Scene, file: File) -> dict[str, Any]:
-    """The keys for a table of images and splits. Odd numbers raise, unless a layout is named."""
+    """The keys for a table of images and splits. Without a layout, asks about unclear ones."""
     table = None
     with contextlib.suppress(ShardsmithError):  # a file that nobody asked for may be anything
         table = guess_table(scene, file)[0] if mentions_an_image(scene, file) else None
     remedy = f"To do without the table, pass {option('ignore', escaped(file.path))}."
-    with contextlib.suppress(*[ShardsmithError] * bool(scene.options.layout)):
+    with contextlib.suppress(ShardsmithError) if scene.options.layout else contextlib.nullcontext():
         if table and image_column(scene, table):
             return split_keys(scene, [table], remedy)
     return {}

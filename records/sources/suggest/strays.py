@@ -90,7 +90,7 @@ def images_in(folders: Iterable[Branch]) -> list[File]:
 
 
 def _descend(scene: Scene, branch: Branch, asks: bool) -> Iterator[Branch]:
-    """Goes down through wrappers and splits."""
+    """Goes down through wrappers and splits, to the folders that hold images or class folders."""
     branch = _pruned(scene, branch, asks) if branch.children else branch
     children, splits = [*branch.children.values()], child_splits(scene, branch)
     are_last, options = not any(child.children for child in children), scene.options
@@ -112,7 +112,7 @@ def _descend(scene: Scene, branch: Branch, asks: bool) -> Iterator[Branch]:
 
 
 def _pruned(scene: Scene, branch: Branch, asks: bool) -> Branch:
-    """The branch with only its splits, or only the folder of its dataset, or without strays."""
+    """The branch with only its splits, else only its dataset's folder, else all but its strays."""
     children, splits = branch.children, child_splits(scene, branch)
     largest = max(children.values(), key=lambda child: child.count)
     inner = {name for split in splits for name in children[split].children}
@@ -177,7 +177,7 @@ def _strays(branch: Branch, largest: int, loose: int) -> Iterator[str]:
 
 
 def _is_no_class(folder: Branch) -> bool:
-    """Whether the name says so at any size: `paper` may be a class, but not `docs` or `test`."""
+    """Whether a folder's name rules out a class: `paper` may be one, but not `docs` or `test`."""
     name = folder.name.lower()
     is_unlabelled = words.split_named(name) == "test" and not folder.children
     is_figures = folder.count <= FEW and name in ("figures", "figs", "plots")

@@ -87,7 +87,10 @@ def _readings(scene: Scene, tables: list[Table], image: str, mask: str | None) -
 
 
 def _labels(scene: Scene, free: _Free, image: str, covered: int) -> list[_Reading]:
-    """A guess counts only for many images, and over twice as many as other annotations cover."""
+    """The tables with labels, and their keys; an empty list if there are none.
+
+    A column without a usual name needs many rows: over twice those `covered` by objects or masks.
+    """
     options, wanted = scene.options, scene.options.label_column
     given = [*(options.column_roles or {}).get("flags", ())]
     named = [called(cs, plain(wanted)) if wanted else named_labels(t, cs)[0] for t, cs in free]

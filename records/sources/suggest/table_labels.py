@@ -22,7 +22,7 @@ _DECIMAL = re.compile(r"-?[0-9]*[.,][0-9]*[1-9][0-9]*")
 
 
 def named_labels(table: Table, columns: list[str]) -> tuple[list[str], list[str]]:
-    """The columns whose names or declared classes say plainly, or loosely, that they are labels."""
+    """The sure and the possible columns of labels, by their names and any declared classes."""
     firsts = {column: next(iter(sample(table.cells(column))), None) for column in columns}
     items = {column: listed(unpacked(first)) or [first] for column, first in firsts.items()}
     flat = [c for c in columns if not any(isinstance(item, list | dict) for item in items[c])]

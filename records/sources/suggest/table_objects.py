@@ -166,7 +166,7 @@ def _forms_of(box: Sequence[str]) -> tuple[str, ...]:
 
 
 def _as_written(bounds: Bounds, form: str) -> Bounds:
-    """The four numbers of a box that was read as `xywh`. No other usual form leaves a doubt."""
+    """Turns a box that was read as `xywh` back into the table's numbers, to try other forms."""
     x0, y0, x1, y1 = bounds
     return (x0, y0, round(x1 - x0, 9), round(y1 - y0, 9)) if form == "xywh" else bounds
 
@@ -218,7 +218,7 @@ def _fits(box: Bounds, frame: tuple[int, int] | None) -> bool:
 
 
 def _run_order(drawn: list[Markup]) -> tuple[str, str]:
-    """An object's runs lie side by side, which shows whether they go down or across; and why."""
+    """The order, down or across, in which more of the objects' runs touch, and its reason."""
     beside = np.zeros(2)
     for markup in drawn[:20]:
         frame = markup.example.frame or _measured(markup.example) or (1, 1)
@@ -235,7 +235,10 @@ def _run_order(drawn: list[Markup]) -> tuple[str, str]:
 
 
 def _without_rows(proposal: Proposal) -> list[str]:
-    """The folders of one split that are at least half listed, unless the table has empty rows."""
+    """Globs for the folders in which an image without a row is one without objects.
+
+    The table must list half of such a folder, all in one split, and have no empty rows.
+    """
     markups, found = proposal.findings.markups, []
     listed = {m.example.image: (m.example.split, m.example.origin) for m in markups}
     for files in grouped(proposal.tree.images, lambda file: file.folder):

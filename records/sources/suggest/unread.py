@@ -42,7 +42,7 @@ class _Names:
         return self.examples.get(stem) or self.examples.get(_AFFIX.sub("", stem), [])
 
     def annotated_in(self, file: File) -> int:
-        """About how many examples a file lists, if it says more of them than their class."""
+        """About how many examples a file lists; 0 if it says no more of them than their class."""
         data, tokens = _start_of(file)
         said: dict[str, list[str]] = {}  # the three tokens after each name
         after, is_text = list[str](), b"\0" not in data
