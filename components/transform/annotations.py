@@ -14,7 +14,7 @@ import tensorflow as tf
 from ...records.features import Feature, Mask
 from ...records.features.parsing import as_written
 from ...records.images.branching import choose, require
-from ...records.images.decoding import decode_mask, decode_mask_in_python
+from ...records.images.decoding import decode_mask
 from ...records.images.geometry import Geometry
 from ...records.targets.base import Target
 from ...records.targets.classes import Classes
@@ -48,12 +48,10 @@ def resized_target(
     upright_sizes: tf.Tensor,
     geometry: Geometry,
     classes: Classes,
-    in_python: bool = False,
 ) -> Tensors:
     """A target's `features` from raw `inputs`, after their images have been resized.
 
-    Lists are ragged, and masks are `[B, H, W]` of `classes.mask_dtype`. With `in_python` it is
-    faster, and cannot be saved.
+    Lists are ragged, and masks are `[B, H, W]` of `classes.mask_dtype`.
     """
     raw = {
         key: lists(inputs[key]) if is_list(feature) else scalars(inputs[key])
@@ -69,7 +67,7 @@ def resized_target(
     }
 
     def moved(row: Tensors, size: tf.Tensor) -> Tensors:
-        values = {key: _decoded(features[key], row[key], size, in_python) for key in features}
+        values = {key: _decoded(features[key], row[key], size) for key in features}
         for key in (key for key in features if key not in target.keys):
             # Older records lack it, so it may be shorter than the lists that it goes with.
             count = tf.shape(values[target.class_key])[0]
@@ -107,13 +105,11 @@ def _is_absent(feature: Feature, value: tf.Tensor) -> tf.Tensor:
     return tf.size(value) < feature.element_spec.shape[1:].num_elements()
 
 
-def _decoded(
-    feature: Feature, value: tf.Tensor, upright_size: tf.Tensor, in_python: bool
-) -> tf.Tensor:
+def _decoded(feature: Feature, value: tf.Tensor, upright_size: tf.Tensor) -> tf.Tensor:
     if not isinstance(feature, Mask):
         spec = feature.element_spec
         return tf.cast(tf.reshape(value, [size or -1 for size in spec.shape]), spec.dtype)
-    ids = decode_mask_in_python(value) if in_python else decode_mask(value)
+    ids = decode_mask(value)
     return require(
         tf.reduce_all(tf.equal(tf.shape(ids), upright_size)),
         ["A mask must have its image's size, not", tf.shape(ids), "beside", upright_size],

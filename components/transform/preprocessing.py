@@ -207,13 +207,10 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
         read = pixel_reader(self.recipe, self.rendering, in_python=in_python)
         return each(read, files, (tf.TensorSpec([*self.size, 3], tf.uint8), SIZE))
 
-    def resize(
-        self, inputs: Mapping[str, Any], known: Any = None, *, in_python: bool = False
-    ) -> Tensors:
+    def resize(self, inputs: Mapping[str, Any], known: Any = None) -> Tensors:
         """A batch of raw features as uint8 pixels after any `pixel_fn`, with targets to match.
 
-        `known` is what `pixels` gives for their images, if the caller has that. With `in_python`
-        the graph is faster, and cannot be saved.
+        `known` is what `pixels` gives for their images, if the caller has that.
         """
         pixels, sizes = known or self.pixels(scalars(inputs["image"]))
         if change := pixel_changer(self.recipe):
@@ -222,7 +219,7 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
         geometry, classes = geometry_of(self.recipe), self.known_classes
         for target in targets_in(self.targets):
             features = {k: f for k, f in target.features(classes).items() if k in self.targets}
-            outputs |= resized_target(target, features, inputs, sizes, geometry, classes, in_python)
+            outputs |= resized_target(target, features, inputs, sizes, geometry, classes)
         return outputs
 
     @as_written

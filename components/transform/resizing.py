@@ -158,7 +158,7 @@ def _resizer(preprocessing: Preprocessing, schema: bytes, _pixel_fn: Any) -> tup
     @tf.function(autograph=False)
     def resize(records: tf.Tensor, may_lack_labels: tf.Tensor, *known: tf.Tensor) -> Tensors:
         raw = tf.io.parse_example(records, spec)
-        batch = preprocessing.resize(raw, known, in_python=True)
+        batch = preprocessing.resize(raw, known)
         for key in single:
             if key in preprocessing.masks:  # even the quickest compression shrinks one tenfold
                 batch[key] = tf.io.encode_png(batch[key][..., tf.newaxis], compression=1)

@@ -92,18 +92,6 @@ def decode_mask(data: tf.Tensor) -> tf.Tensor:
     return tf.squeeze(ids, -1)
 
 
-def decode_mask_in_python(data: tf.Tensor) -> tf.Tensor:
-    """What `decode_mask` gives, in half the time, by a graph that cannot be saved."""
-
-    def plain(file: bytes) -> np.ndarray:
-        ids = png.plain_pixels(file) if file[25:26] == b"\0" else None  # only grey
-        return np.empty((0, 0), np.uint8) if ids is None else ids[..., 0]
-
-    ids = tf.numpy_function(plain, [data], tf.uint8, stateful=False)
-    ids.set_shape([None, None])
-    return tf.cond(tf.size(ids) > 0, lambda: tf.cast(ids, tf.int32), lambda: decode_mask(data))
-
-
 def decode_masks(files: tf.Tensor, size: tuple[int | None, ...]) -> tf.Tensor:
     """As `decode_mask`, for a batch of files of one `size`."""
 

@@ -8,8 +8,6 @@ import tensorflow as tf
 
 from shardsmith.records.images.decoding import (
     decode_image,
-    decode_mask,
-    decode_mask_in_python,
     decode_scaled,
 )
 from shardsmith.records.images.headers import file_function
@@ -98,7 +96,5 @@ def test_both_decoders_agree_on_the_png_suite(real_data):
 
     files = [path.read_bytes() for path in sorted((real_data / "pngsuite").rglob("*.png"))]
     assert 3 < sum(plain_pixels(data) is not None for data in files) < len(files)
-    mask_in_python = file_function(decode_mask_in_python)
     for data in files:
-        assert outcome(mask_in_python, data) == outcome(decode_mask, data)
         assert outcome(decode_in_python, data) == outcome(decode_image, data)
