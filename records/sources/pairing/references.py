@@ -56,7 +56,11 @@ class ImageIndex:
         for file in self.files:
             for name in {file.name, file.stem}:
                 found[folded(name)].append(file)
-        return found
+        # A spreadsheet saves the stem `007` as 7.
+        unpadded = defaultdict(list)
+        for file in (file for file in self.files if file.stem.isdigit()):
+            unpadded[file.stem.lstrip("0") or "0"].append(file)
+        return unpadded | found
 
     def has(self, reference: str) -> bool:
         """Whether any file has this name or stem, in whichever folder."""

@@ -53,7 +53,7 @@ def propose(scene: Scene, images: list[File], layout: str) -> list[Proposal]:
     if any("{class}" in glob for glob in options.images or ()):
         lists = scene.with_extension("txt") if options.annotations else []
         return [_attempt(scene, scene.images, lists, [*(options.images or ())])]
-    folders = data_folders(scene, asks=not options.layout)
+    folders = data_folders(scene, asks=not options.layout, of_classes=True)
     images, lists = images_in(folders), _label_lists(scene)
     parents = _class_parents(scene, folders)
     classes = [child for parent in parents for child in parent.children.values()]

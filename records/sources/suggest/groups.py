@@ -3,6 +3,7 @@
 import math
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -19,10 +20,13 @@ _KINDS = (
     "group patient subject participant case study exam lesion video vid sequence seq clip series"
 )
 _COLUMN = "(source)?({})(instanceu)?(id|no|num|number|name|code)?"
-_MANY_FOLDERS, _LEAST_STRIDE = 5, 16
+_MANY_FOLDERS, _LEAST_STRIDE, _GROUPS_A_CLASS = 5, 16, 10
 _AUGMENTED = "aug|[hv]?flip|mirror|rot|blur|nois|bright|contrast|crop|zoom|shift|shear|copy"
 _ENDINGS = [rf"[-_ ]+(?i:{_AUGMENTED})[^./\n]*", r" ?\(\d+\)", r"(?<=\d)_\d+", r"(?<=\D)_\d\d?"]
+_ENDINGS += [r"(?<=\d)[-_ ][A-Za-z][^./\n]*+"]
 """What a variant adds to the name of its original."""
+_VIEW = r"(?<=\d)[a-d](?![^.\n])"  # `15a` and `15b`
+_LEADING = r"(?<![^/])([A-Za-z]*[-_]?\d+(?=[-_ .])|[^/]+)[^/]*$"  # or else the whole name
 _TILES = [
     r"[-_ ]+(?i:tile|patch|chip|crop)[-_ ]?\d[^./\n]*",
     r"[-_ ]+(?i:(?:[xyrc]|row|col)[-_]?\d+[-_]?){2}[^./\n]*",
@@ -63,10 +67,24 @@ def _candidates(examples: list[Example]) -> Iterator[tuple[str, str]]:
         )
         if are_series and labels.isdisjoint(map(posixpath.basename, folders)):
             yield "(.*)/", "Each numbered folder holds one series of frames or slices"
-    if variants := _variants({name.rpartition(".")[0] for name in names}, len(labels)):
+    variants = _variants({name.rpartition(".")[0] for name in names}, len(labels))
+    if _share_leading_numbers(examples, variants or "[^/]+$", len(labels)):
+        yield _LEADING, "Names start with a number that several share, as a patient's images do"
+    if variants:
         yield variants, "Some files are named as variants or tiles of one photo"
     if len({*names}) < len(names) < 4 * len({*names}) and _has_copies(examples, labels):
         yield "[^/]+$", "Some images are copies of their namesakes in other folders"
+
+
+def _share_leading_numbers(examples: list[Example], photo: str, classes: int) -> bool:
+    """Whether the number that starts a name joins photos, and parts none from its variants.
+
+    `photo` finds a photo's name in an id. There must be so many numbers that they are no classes.
+    """
+    pairs = {*zip(group_keys(examples, photo), group_keys(examples, _LEADING), strict=True)}
+    sizes = Counter(number for _, number in pairs)
+    are_many = _GROUPS_A_CLASS * max(classes, 2) <= len(sizes) <= 0.9 * len(pairs)
+    return are_many and max(sizes.values()) <= len(pairs) / 10 and len(dict(pairs)) == len(pairs)
 
 
 def _has_copies(examples: list[Example], classes: set[str]) -> bool:
@@ -102,6 +120,8 @@ def _variants(stems: set[str], classes: int) -> str | None:
         photos = originals_by(ending)
         if classes < len({*photos}) < len(photos):  # `cat_patch_1` names only its class
             endings.append(ending)
+    if len({*originals_by(_VIEW)}) < len(originals_by(_VIEW)):
+        endings.append(_VIEW)
     for ending in _ENDINGS:
         originals = originals_by(ending)
         present = [original for original in originals if original in stems]

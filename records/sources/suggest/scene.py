@@ -24,7 +24,7 @@ from ..splits import Splits
 from .mask_looks import find_masks
 from .patterns import file_globs, folder_globs, grouped, unwrapper
 from .split_folders import Entries, by_split, entries_of, folder_splits, splits_among
-from .words import is_prediction, is_side_product
+from .words import is_prediction, is_side_product, means_images, mentions_previews
 
 Item = TypeVar("Item")
 FEW, _GOOD_SHARE, _SAMPLE = 5, 0.1, 32
@@ -161,7 +161,10 @@ class Scene:
         masks = {file.path for file in self.masks}
         images = [file for file in self.images if file.path not in masks] or self.images
         shared = {name for each in {file.folder for file in self.masks} for name in each.split("/")}
-        previews = (f for f in self.folders if is_side_product(" ".join({*self._own(f)} - shared)))
+        # Among class folders, which may each number their images anew, `objects` is a class.
+        has_originals = masks or any(means_images(f.rpartition("/")[2]) for f in self.folders)
+        is_preview = is_side_product if has_originals else mentions_previews
+        previews = (f for f in self.folders if any(map(is_preview, {*self._own(f)} - shared)))
         aside = self._answers.union(previews)
         if self.options.images or not aside:
             return images

@@ -10,7 +10,7 @@ from ..classes import as_ids, labels_of
 from ..files.file import File
 from ..files.globs import beginnings, escaped
 from ..files.tree import has_image_extension
-from .scene import Proposal, Scene
+from .scene import FEW, Proposal, Scene
 
 _USUAL_FILE = re.compile(
     r"_?(class(es|_?names|_?list|_dict\w*|_colou?rs|_map)|label(s|_?map|_colou?rs|_names)"
@@ -34,8 +34,9 @@ def with_class_list(scene: Scene, proposal: Proposal) -> Proposal:
     labels = labels_of(findings.examples)
     are_named = not as_ids(labels, findings) and any(isinstance(label, Name) for label in labels)
     is_asked = proposal.is_by_folders and not scene.options.layout
-    lists: dict[str, Classes] = {}
-    for file in _candidates(scene, proposal, are_named):
+    files, lists = _candidates(scene, proposal, are_named), dict[str, Classes]()
+    is_one_each = len(files) > FEW and len(files) * 2 > len(findings.examples)
+    for file in () if is_one_each and are_named else files:
         try:
             classes = read_class_list(scene.tree, file)
         except ShardsmithError as error:
@@ -53,6 +54,12 @@ def with_class_list(scene: Scene, proposal: Proposal) -> Proposal:
             )
         else:
             findings.remarks.append(f"{_IGNORED}: {file.path} lacks {missing[0]!r}.")
+    if is_one_each and len({each.names for each in lists.values()}) > 1:
+        raise ShardsmithError(
+            f"Each image has a class list of its own, such as {min(lists)}, and they differ. So "
+            "one id means several classes. Read the annotations that these were made from, "
+            f"as with {option('layout', 'labelme')}."
+        )
     return proposal.with_keys(classes=one_list(lists)) if lists else proposal
 
 

@@ -1,19 +1,21 @@
 """Guesses the lists and tables by which a dataset gives its splits."""
 
 import contextlib
+import functools
 import posixpath
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from ...errors import ShardsmithError, option
+from ...targets.example import Example
 from ..files.file import File
 from ..files.globs import escaped
 from ..pairing.stems import whole_stem
 from ..plan import Plan
 from ..splits import ListedNames, Splits, list_entries
-from .patterns import grouped
-from .scene import Proposal, Scene, is_good_share
+from .patterns import grouped, ignore_globs
+from .scene import FEW, Proposal, Scene, is_good_share
 from .split_folders import by_split, entries_of, splits_among
 from .table_files import guess_table, image_column, split_keys
 from .tables import mentions_an_image
@@ -45,7 +47,11 @@ def with_split_keys(scene: Scene, proposal: Proposal) -> Proposal:
     if is_alone and not (plan.split_lists or plan.annotations or split_named(min(entries))):
         entries = {}  # such as `Training_Images` beside `Masks`
     proposal = proposal.with_keys(splits=by_split(entries))
-    if cells or plan.split_lists or not (found := _best_lists(scene, proposal)):
+    if cells or plan.split_lists:
+        return proposal
+    if not (found := _best_lists(scene, proposal)):
+        if not scene.options.annotations:  # or the user has chosen them
+            _refuse_unplaced(proposal)
         return proposal
     lists, keys = found
     entries |= {escaped(file.name): split for file in lists if (split := _split_of(file))}
@@ -54,16 +60,43 @@ def with_split_keys(scene: Scene, proposal: Proposal) -> Proposal:
     return proposal.with_keys({"split_lists": reason}, **keys)
 
 
+def _unplaced(plan: Plan, examples: list[Example]) -> list[Example]:
+    """The examples to which neither their folder nor their annotation file gives a split."""
+    splits = Splits.of(plan)
+    of_file = functools.lru_cache(maxsize=256)(splits.of_file)
+    return [
+        each
+        for each in examples
+        if not (splits.of_folder(posixpath.dirname(each.id)) or of_file(each.origin or ""))
+    ]
+
+
+def _refuse_unplaced(proposal: Proposal) -> None:
+    """Asks about many images beside a dataset's own train and eval. They may be cut from either."""
+    plan, examples = proposal.plan, proposal.findings.examples
+    if not (plan.splits or {}).keys() >= {"train", "eval"}:
+        return
+    images = [each.image for each in _unplaced(plan, examples) if isinstance(each.image, File)]
+    if len(images) > FEW and is_good_share(len(images), len(examples) - len(images)):
+        of_file = Splits.of(plan).of_file
+        others = [file for file in proposal.tree.files if of_file(file.path)]
+        loose = sorted({*proposal.tree.files} - {*others})
+        splits = [f"{split}={name}" for name, split in entries_of(plan).items()]
+        raise ShardsmithError(
+            f"{len(images):,} images, such as {images[0].path}, lie in no split beside the "
+            "dataset's own train and eval, and may be made from either. Leave them out with "
+            f"{option('ignore', ignore_globs(loose, others))}, or to train on them pass "
+            f"{option('splits', splits)}."
+        )
+
+
 def _best_lists(scene: Scene, proposal: Proposal) -> _Candidate | None:
     """The lists that name the most examples, unless folders give half of the examples a split."""
     plan, examples, used = proposal.plan, proposal.findings.examples, {*proposal.tree.files}
     files = scene.every("txt", "csv", "tsv")
     files = [file for file in files if file not in used and whole_stem(file) not in scene.stems]
-    candidates, splits = [*_named_lists(files), *_marking_lists(scene, files)], Splits.of(plan)
-    placed = sum(
-        bool(splits.of_file(each.origin or "") or splits.of_folder(posixpath.dirname(each.id)))
-        for each in (examples if candidates else ())
-    )
+    candidates = [*_named_lists(files), *_marking_lists(scene, files)]
+    placed = len(examples) - len(_unplaced(plan, examples)) if candidates else 0
     if not candidates or (placed * 2 >= len(examples) and plan.layout not in ("voc", "kitti")):
         return None
     index, scored = ListedNames(examples), []

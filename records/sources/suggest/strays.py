@@ -33,11 +33,14 @@ class Branch:
             yield from child.branches()
 
 
-def data_folders(scene: Scene, *, asks: bool = False) -> list[Branch]:
+def data_folders(scene: Scene, *, asks: bool = False, of_classes: bool = False) -> list[Branch]:
     """The folders that hold the dataset's images or its class folders, less any strays in them.
 
+    With `of_classes`, a folder that is a dataset of its own is never taken for a class.
+
     Raises:
-        ShardsmithError: with `asks`, if a folder repeats the classes and may belong to the dataset.
+        ShardsmithError: with `asks`, if a folder repeats the classes and may belong to the dataset,
+            or if there are several datasets.
     """
     root = Branch("", count=len(scene.photos))
     for files in grouped(scene.photos, lambda image: image.folder):
@@ -46,7 +49,7 @@ def data_folders(scene: Scene, *, asks: bool = False) -> list[Branch]:
             branch = branch.children.setdefault(name, Branch("/".join(names[:depth]), name))
             branch.count += len(files)
         branch.files = files
-    return list(_descend(scene, root, asks))
+    return list(_descend(scene, root, asks, of_classes))
 
 
 def child_splits(scene: Scene, branch: Branch) -> dict[str, str]:
@@ -89,9 +92,15 @@ def images_in(folders: Iterable[Branch]) -> list[File]:
     return sorted(file for each in folders for branch in each.branches() for file in branch.files)
 
 
-def _descend(scene: Scene, branch: Branch, asks: bool) -> Iterator[Branch]:
+def _descend(scene: Scene, branch: Branch, asks: bool, of_classes: bool) -> Iterator[Branch]:
     """Goes down through wrappers and splits, to the folders that hold images or class folders."""
     branch = _pruned(scene, branch, asks) if branch.children else branch
+    if (
+        of_classes
+        and not child_splits(scene, branch)
+        and (own := _one_dataset(scene, branch, asks))
+    ):
+        branch = replace(branch, files=[], children={own.name: own})
     children, splits = [*branch.children.values()], child_splits(scene, branch)
     are_last, options = not any(child.children for child in children), scene.options
     if branch.files or len(splits) < len(children) > 1:
@@ -108,7 +117,9 @@ def _descend(scene: Scene, branch: Branch, asks: bool) -> Iterator[Branch]:
     if are_classes:
         yield branch
     else:
-        yield from (found for child in children for found in _descend(scene, child, asks))
+        yield from (
+            found for child in children for found in _descend(scene, child, asks, of_classes)
+        )
 
 
 def _pruned(scene: Scene, branch: Branch, asks: bool) -> Branch:
@@ -128,7 +139,7 @@ def _pruned(scene: Scene, branch: Branch, asks: bool) -> Branch:
     else:
         loose = branch.files if is_good_share(len(branch.files), branch.count) else []
         kept = children.keys() - _strays(branch, largest.count, len(loose))
-        copies = {name for name in kept if len(children[name].children.keys() & kept) > 1}
+        copies = {name for name in kept if _repeats(children[name], kept)}
     for copy in (children[name] for name in sorted(copies) if asks):
         is_derived = words.is_surrounding(copy.name) or words.is_augmented(copy.name)
         if not is_derived and is_good_share(copy.count, largest.count):
@@ -140,14 +151,63 @@ def _pruned(scene: Scene, branch: Branch, asks: bool) -> Branch:
     return replace(branch, files=loose, children={n: children[n] for n in sorted(kept - copies)})
 
 
+def _repeats(folder: Branch, names: set[str]) -> bool:
+    """Whether a folder has several subfolders named as its neighbours are, or nothing but one."""
+    repeated = folder.children.keys() & names
+    is_all = not folder.files and repeated == folder.children.keys() - {folder.name}
+    return len(repeated) > 1 or bool(repeated and is_all and len(names) > 2)
+
+
+def _one_dataset(scene: Scene, parent: Branch, asks: bool) -> Branch | None:
+    """The subfolder to read, if a large one is a dataset by its name or by its splits of classes.
+
+    The others must be small, figures, datasets without classes, or the same images again. If one is
+    not, the run asks, or without `asks` there is no answer.
+    """
+
+    def has_splits(folder: Branch) -> bool:
+        splits = child_splits(scene, folder)
+        return "train" in splits.values() and len({*splits.values()}) > 1
+
+    def has_classes(folder: Branch) -> bool:
+        return any(sum(map(words.is_telling, b.children)) > 1 for b in folder.branches())
+
+    plain = [each for each in parent.children.values() if not words.is_surrounding(each.name)]
+    largest = max([len(parent.files), *(each.count for each in plain)])
+    large = [each for each in plain if is_good_share(each.count, largest)]
+    datasets = [
+        each
+        for each in large
+        if each.children
+        and (words.mentions_data(each.name) or (has_splits(each) and has_classes(each)))
+    ]
+    if not datasets or len(parent.children) < 2:
+        return None
+    own = max(datasets, key=lambda each: (has_classes(each), has_splits(each), each.count))
+    files = {(file.name, file.size) for file in images_in([own])}
+    for other in (each for each in large if each is not own):
+        is_copy = all((file.name, file.size) in files for file in images_in([other]))
+        if is_copy or (other in datasets and has_classes(own) and not has_classes(other)):
+            continue
+        if not asks:
+            return None
+        choices = (option("ignore", escaped(each.path) + "/**") for each in (other, own))
+        raise ShardsmithError(
+            f"{scene.tree.root}: {own.path}/ seems to be a dataset of its own, and not a class "
+            f"beside {other.path}/. Give one's folder, or pass {' or '.join(choices)}. If they "
+            f"are classes, pass {option('layout', 'folders')}."
+        )
+    return own
+
+
 def _holds_the_dataset(scene: Scene, child: Branch, parent: Branch) -> bool:
     """Whether a folder dwarfs the others, and shows by its names that it is no class."""
     if words.is_augmented(child.name) and len(child.children.keys() & parent.children) > 1:
         return False
     others = [each for each in parent.children.values() if each is not child]
     beside = {name for each in others for name in each.children}
-    own = words.words(" ".join([child.name, *child.children.keys() - beside]))
-    is_named = words.means_data(child.name) or not {"data", "dataset", "datasets"}.isdisjoint(own)
+    own = " ".join([child.name, *child.children.keys() - beside])
+    is_named = words.means_data(child.name) or words.mentions_data(own)
     if is_named or len(child_splits(scene, child).keys() - beside) > 1:
         are_small = not any(is_good_share(each.count, child.count) for each in others)
         return are_small and child.count * 4 > parent.count * 3

@@ -118,7 +118,9 @@ def _having(tables: list[Table], column: str) -> list[Table]:
 
 def _refuse_class_folders(scene: Scene, table: Table, columns: list[str]) -> None:
     """Asks if the images lie in folders that may be their classes, as these columns may."""
-    folders = (branch for each in data_folders(scene) for branch in each.branches())
+    folders = (
+        branch for each in data_folders(scene, of_classes=True) for branch in each.branches()
+    )
     paths = [folder.path.split("/") for folder in folders if folder.files and folder.path]
     names = {"/".join(n for n in path if not (split_in(n) or mentions_images(n))) for path in paths}
     if len(names - {""}) > 1 and not any(columns[0] in path for path in paths):

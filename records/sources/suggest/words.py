@@ -13,17 +13,20 @@ def word_set(text: str) -> frozenset[str]:
 
 _IMAGE_WORDS = word_set(
     "frame frames image images img imgs input inputs jpeg jpegimages jpg original originals photo "
-    "photos pictures raw rgb"
+    "photos pic pics pictures raw rgb"
 )
 _MASK_WORDS = word_set(
     "ann anno annos annot annotation annotations anns groundtruth gt gts label labelids labels "
     "lbl manual mask masks matte mattes seg segm segmaps segmentation segmentations segs semantic "
     "semseg stuffthingmaps target targets trimap trimaps truth"
 )
-_NOT_CLASS_IDS = word_set(
-    "boundaries boundary color colored colormaps colors colour coloured colours contours depth "
-    "edge edges instance instances object objects overlay overlays panoptic parts preview previews "
-    "superpixels thumbnails thumbs vis visualization visualizations viz"
+_PREVIEWS = word_set(
+    "colormaps overlay overlays panoptic preview previews superpixels thumbnails thumbs vis "
+    "visualization visualizations viz"
+)
+_NOT_CLASS_IDS = _PREVIEWS | word_set(
+    "border borders boundaries boundary color colored colors colour coloured colours contours "
+    "depth edge edges instance instances object objects parts"
 )
 _SURROUNDINGS = word_set(
     "asset assets banner banners chart charts demo diagram diagrams doc docs documentation example "
@@ -78,6 +81,11 @@ def mentions_masks(name: str) -> bool:
     return not _MASK_WORDS.isdisjoint(words(name))
 
 
+def mentions_data(name: str) -> bool:
+    """Whether any word of a name is a usual one for a whole dataset."""
+    return not {"data", "dataset", "datasets"}.isdisjoint(words(name))
+
+
 def means_images(name: str) -> bool:
     """True of `images` and `train_images`, not of `cat_images`."""
     rest = without_split(name).split()
@@ -104,6 +112,11 @@ def means_data(name: str) -> bool:
 def is_side_product(name: str) -> bool:
     """Instance ids, previews and the like, which datasets ship beside their class masks."""
     return not _NOT_CLASS_IDS.isdisjoint(words(name))
+
+
+def mentions_previews(name: str) -> bool:
+    """True of `vis_results`, but not of the side products that may be classes, such as `edge`."""
+    return not _PREVIEWS.isdisjoint(words(name))
 
 
 def is_surrounding(name: str) -> bool:

@@ -18,6 +18,7 @@ from ..pairing.stems import whole_stem
 from .scene import Proposal, Scene, spread
 from .shipped_classes import naming_files
 from .split_folders import Entries
+from .words import split_named
 
 _SLACK, _ROUNDING, _MAX_PATH = 0.02, 0.001, 1024
 
@@ -33,7 +34,8 @@ def attempt(scene: Scene, images: list[File], labels: list[File]) -> Proposal:
     places = {} if has_splits else _yaml_splits(scene, images)
     lists = [escaped(path) for path in places if path.endswith(".txt")]
     if places and not lists:
-        placed = {*places, *scene.splits}
+        # Beside the YAML's train, a folder such as `old-training` is another export.
+        placed = {*places, *(n for n, s in scene.splits.items() if s != "train" or split_named(n))}
         images = [i for i in images if not placed.isdisjoint([*beginnings(i.folder), *i.folders])]
         stems = set(map(whole_stem, images))
         labels = [f for f in labels if whole_stem(f) in stems or whole_stem(f) not in scene.stems]
