@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..records.sources.files.spans import span_name
+from ..records.sources.files.spans import has_spans, span_name
 from .inspection import print_table
 
 Run = Annotated[
@@ -51,7 +51,8 @@ def clean(run: Annotated[str, typer.Argument(metavar="RUN", help="A run's output
 def _cells(row: dict[str, Any]) -> list[str]:
     state = ["serving"] * row["serving"] + ["withdrawn"] * row["withdrawn"]
     state += [f"restores {row['restores']}"] if row["restores"] else []
-    spans = sorted({end(row["spans"]) for end in (min, max)}) if "{" in str(row["data"]) else []
+    ends = (min, max) if has_spans(row["data"] or "") else ()
+    spans = sorted({end(row["spans"]) for end in ends})
     return [
         str(row["version"]),
         ", ".join(state),

@@ -83,7 +83,8 @@ def create_pipeline(
     )
     graph = transform.outputs["transform_graph"]
     transformed = transform.outputs.get("transformed_examples")
-    trainer = _trainer(settings, transformed or examples, graph, memo)
+    backbone = backbone_fingerprint(settings.pretrained)
+    trainer = _trainer(settings, transformed or examples, graph, memo, backbone)
     model = trainer.outputs["model"]
     skew = SkewValidator(
         model=model, examples=examples, transform_graph=graph, transformed_examples=transformed
@@ -96,7 +97,7 @@ def create_pipeline(
         memo=memo,
         export=settings.export,
         options=settings.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_OF_A_MODEL),
-        code=_code_of(settings, "model", "trainer", "pixel_fn", "preprocessing_fn"),
+        code=[*_code_of(settings, "model", "trainer", "pixel_fn", "preprocessing_fn"), backbone],
         **part(settings, Gates),
     )
     if run_parameters:
@@ -182,7 +183,7 @@ def _example_gen(settings: Settings) -> Any:
 
 
 def _trainer(
-    settings: Settings, examples: Any, graph: Any, memo: str | None
+    settings: Settings, examples: Any, graph: Any, memo: str | None, backbone: str
 ) -> tfx.components.Trainer:
     return tfx.components.Trainer(
         examples=examples,
@@ -193,16 +194,16 @@ def _trainer(
             "options": settings.for_trainer(),
             "keeps_normalization": "normalize" in settings.model_fields_set,
             "memo": memo,
-            "code": _code_of(settings, "model", "trainer"),
+            "code": [*_code_of(settings, "model", "trainer"), backbone],
             **release(),
         },
     )
 
 
 def _code_of(settings: Settings, *functions: str) -> list[str]:
-    """TFX's cache sees only names, so these stand for what is behind them and the backbone's."""
+    """TFX's cache sees only names, so these stand for what is behind them."""
     paths = filter(None, (getattr(settings, name) for name in functions))
-    return [*map(user_code.source_hash, paths), backbone_fingerprint(settings.pretrained)]
+    return [*map(user_code.source_hash, paths)]
 
 
 def _steps(settings: Settings) -> int:

@@ -22,15 +22,12 @@ from .recipe import Recipe, geometry_of
 Reader = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 
 
-def pixel_reader(
-    recipe: Recipe, rendering: Rendering = USUAL, *, in_python: bool = False
-) -> Reader:
+def pixel_reader(recipe: Recipe, rendering: Rendering = USUAL) -> Reader:
     """The function from a file's bytes to uint8 `[H, W, 3]` and the upright size, int32 `[2]`.
 
-    It leaves out the `pixel_fn`. With `in_python` it is faster and cannot be saved; see
-    `decode_scaled`.
+    It leaves out the `pixel_fn`.
     """
-    return _resizer(geometry_of(recipe), rendering, recipe.decode, in_python)
+    return _resizer(geometry_of(recipe), rendering, recipe.decode)
 
 
 def pixel_changer(recipe: Recipe) -> Callable[[tf.Tensor], tf.Tensor] | None:
@@ -54,13 +51,13 @@ class _Unfit(Exception):
 
 
 @functools.lru_cache(maxsize=4)  # TensorFlow Transform traces its function several times
-def _resizer(geometry: Geometry, rendering: Rendering, decode: Decode, in_python: bool) -> Reader:
+def _resizer(geometry: Geometry, rendering: Rendering, decode: Decode) -> Reader:
     is_scaled = decode == "scaled"
 
     @file_function
     def resize(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         shrinkage = geometry.shrinkage if is_scaled else None
-        pixels, size = decode_scaled(data, rendering, shrinkage, in_python=in_python)
+        pixels, size = decode_scaled(data, rendering, shrinkage)
         return geometry.image(pixels, size if is_scaled else None), size
 
     return resize

@@ -202,9 +202,9 @@ class Preprocessing(pydantic.BaseModel, frozen=True):
             for key in self.targets
         }
 
-    def pixels(self, files: tf.Tensor, *, in_python: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
+    def pixels(self, files: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The costly part: image files as resized uint8 pixels, and their upright sizes."""
-        read = pixel_reader(self.recipe, self.rendering, in_python=in_python)
+        read = pixel_reader(self.recipe, self.rendering)
         return each(read, files, (tf.TensorSpec([*self.size, 3], tf.uint8), SIZE))
 
     def resize(self, inputs: Mapping[str, Any], known: Any = None) -> Tensors:

@@ -31,6 +31,7 @@ from .. import user_code
 from ..graphs import BAD_INPUT, reason_of
 from .annotations import is_list
 from .columns import lists
+from .decoded import pixels_of
 from .preprocessing import Preprocessing, Tensors
 from .recipe import geometry_of
 
@@ -99,20 +100,19 @@ def resize_shard(
         ShardsmithError: naming the first example that cannot be used, and why.
     """
     pixel_fn = preprocessing.recipe.pixel_fn and user_code.load(preprocessing.recipe.pixel_fn)
-    decode, resize = _resizer(preprocessing, schema, pixel_fn)
+    resize = _resizer(preprocessing, schema, pixel_fn)
     features, recipe = pixel_features(preprocessing), preprocessing.recipe
     memo = source.memo.about("pixels", geometry_of(recipe), preprocessing.rendering, recipe.decode)
     measures, total = is_measured(preprocessing, source.split), Moments()
     may_lack_labels = tf.constant(source.split not in _LABELLED_SPLITS)
 
-    def pixels_of(files: list[bytes]) -> Iterator[Any]:
-        return zip(*(values.numpy() for values in decode(tf.constant(files))), strict=True)
-
     def work(records: list[bytes]) -> tuple[list[bytes], Moments]:
         try:
             with tf.device("/CPU:0"):
                 files = list(map(_image_file, records))
-                rows = memo.each(files, lambda missing: pixels_of([files[i] for i in missing]))
+                rows = memo.each(
+                    files, lambda missing: pixels_of(preprocessing, [files[i] for i in missing])
+                )
                 known = (tf.constant(np.stack(values)) for values in zip(*rows, strict=True))
                 batch = resize(tf.constant(records), may_lack_labels, *known)
                 encoded = encode_batch(features, batch) if uri else []
@@ -141,10 +141,10 @@ def resize_shard(
 
 
 @functools.lru_cache(maxsize=1)
-def _resizer(preprocessing: Preprocessing, schema: bytes, _pixel_fn: Any) -> tuple[Any, Any]:
-    """The graphs from files to pixels, and from records and their pixels to a stored batch.
+def _resizer(preprocessing: Preprocessing, schema: bytes, _pixel_fn: Any) -> Any:
+    """The graph from records and their pixels to a stored batch.
 
-    They are kept between shards, since optimising them takes as long as a thousand images.
+    It is kept between shards, since optimising it takes as long as a thousand images.
     `_pixel_fn` is only a key: a notebook may define another function under the same name.
     """
     raw_spec = schema_utils.schema_as_feature_spec(
@@ -168,15 +168,11 @@ def _resizer(preprocessing: Preprocessing, schema: bytes, _pixel_fn: Any) -> tup
         return batch
 
     strings = tf.TensorSpec([None], tf.string)
-    decode = tf.function(lambda files: preprocessing.pixels(files, in_python=True), autograph=False)
     known = (
         tf.TensorSpec([None, *preprocessing.size, 3], "uint8"),
         tf.TensorSpec([None, 2], "int32"),
     )
-    return (
-        decode.get_concrete_function(strings),
-        resize.get_concrete_function(strings, tf.TensorSpec([], "bool"), *known),
-    )
+    return resize.get_concrete_function(strings, tf.TensorSpec([], "bool"), *known)
 
 
 def _image_file(record: bytes) -> bytes:

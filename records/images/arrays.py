@@ -15,6 +15,7 @@ import PIL.Image
 from PIL import JpegImagePlugin, PngImagePlugin
 
 from .orientation import JPEG, PNG, orientation_of, upright
+from .png import plain_pixels
 from .rendering import FULL_RANGE, USUAL, Rendering
 
 MAX_PIXELS = 100_000_000
@@ -29,6 +30,17 @@ def image_array(data: bytes, rendering: Rendering = USUAL) -> np.ndarray:
                 pixels = imagecodecs.jpeg8_decode(data, outcolorspace="RGB")
                 return upright(pixels, orientation_of(data))
     return np.array(upright_image(data, rendering)[0])
+
+
+def plain_array(data: bytes, rendering: Rendering = USUAL) -> np.ndarray | None:
+    """As `image_array` for a plain PNG of 8 bits, in half the graph's time; else None."""
+    width, height = int.from_bytes(data[16:20]), int.from_bytes(data[20:24])
+    if not data.startswith(PNG) or rendering.bands or width * height > MAX_PIXELS:
+        return None
+    if (pixels := plain_pixels(data)) is None:
+        return None
+    rgb = pixels if pixels.shape[2] == 3 else _shown(pixels, rendering)
+    return upright(rgb, 1 if rendering.only_jpegs_turn else orientation_of(data))
 
 
 def upright_image(

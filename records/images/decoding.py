@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from . import headers, png
+from . import headers
 from .branching import require
 from .headers import file_function, numbers_at, part, within_limit
 from .orientation import JPEG, PNG, STEPS
@@ -34,9 +34,7 @@ def _decoder(rendering: Rendering) -> Callable[[tf.Tensor], tf.Tensor]:
     return file_function(lambda data: decode_scaled(data, rendering, None)[0])
 
 
-def decode_scaled(
-    data: tf.Tensor, rendering: Rendering, shrinkage: Shrinkage | None, *, in_python: bool = False
-) -> Decoded:
+def decode_scaled(data: tf.Tensor, rendering: Rendering, shrinkage: Shrinkage | None) -> Decoded:
     """What `decode_image` gives, though a JPEG may be smaller, and the full upright size.
 
     Args:
@@ -44,13 +42,11 @@ def decode_scaled(
         rendering: as for `decode_image`.
         shrinkage: from an upright size, int32 `[2]`, to how many times smaller the image may be
             decoded. None keeps the full size.
-        in_python: leaves plain PNGs to `png.plain_pixels`, which gives the same pixels in half the
-            time. Such a graph cannot be saved.
     """
     # Each gives uint8 RGB or RGBA as it is stored, and the stored size.
     decoders: dict[str, Callable[..., Decoded]] = {
         "jpeg": functools.partial(_jpeg, shrinkage=shrinkage) if shrinkage else _jpeg,
-        "png": _png_decoder(rendering, in_python),
+        "png": _png_decoder(rendering),
         "gif": _gif_decoder(rendering.background),
         "bmp": _bmp,
         "webp": _webp,
@@ -167,11 +163,14 @@ def _jpeg(data: tf.Tensor, orientation: tf.Tensor, shrinkage: Shrinkage | None =
 
 
 @functools.lru_cache(maxsize=8)
-def _png_decoder(rendering: Rendering, in_python: bool) -> Callable[..., Decoded]:
+def _png_decoder(rendering: Rendering) -> Callable[..., Decoded]:
     levels = rendering.levels or FULL_RANGE
     with_alpha = [FULL_RANGE if (band,) == _bands(rendering)[3:] else levels for band in range(4)]
 
-    def in_graph(data: tf.Tensor) -> tf.Tensor:
+    def decode(data: tf.Tensor, _: tf.Tensor) -> Decoded:
+        size = headers.png_size(data)
+        data = within_limit(data, size)
+
         def deep() -> tf.Tensor:
             own = _levelled(tf.io.decode_png(data, 0, tf.uint16), [levels])
             return tf.tile(own, [1, 1, 3 // tf.shape(own)[2]])
@@ -185,27 +184,11 @@ def _png_decoder(rendering: Rendering, in_python: bool) -> Callable[..., Decoded
             deep,
             lambda: _levelled(tf.io.decode_png(data, 4, tf.uint16), with_alpha),
         ]
-        return tf.switch_case(tf.where(depth > 8, 2, 0) + tf.cast(is_clear, tf.int32), decoders)
-
-    def decode(data: tf.Tensor, _: tf.Tensor) -> Decoded:
-        size = headers.png_size(data)
-        data = within_limit(data, size)
-        if not in_python:
-            return in_graph(data), size
-        pixels = tf.numpy_function(_plain_png, [data], tf.uint8, stateful=False)
-        pixels.set_shape([None] * 3)
-        return tf.cond(tf.size(pixels) > 0, lambda: pixels, lambda: in_graph(data)), size
+        return tf.switch_case(
+            tf.where(depth > 8, 2, 0) + tf.cast(is_clear, tf.int32), decoders
+        ), size
 
     return decode
-
-
-def _plain_png(file: bytes) -> np.ndarray:
-    """RGB or RGBA, or nothing if the file is not plain."""
-    pixels = png.plain_pixels(file)
-    if pixels is None:
-        return np.empty((0, 0, 3), np.uint8)
-    count = pixels.shape[2]
-    return pixels if count > 2 else pixels.repeat(3, 2) if count == 1 else pixels[..., [0, 0, 0, 1]]
 
 
 @functools.lru_cache(maxsize=8)

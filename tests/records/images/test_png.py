@@ -6,13 +6,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from shardsmith.records.images.arrays import plain_array
 from shardsmith.records.images.decoding import (
     decode_image,
-    decode_scaled,
 )
-from shardsmith.records.images.headers import file_function
 from shardsmith.records.images.png import is_sound, plain_pixels
-from shardsmith.records.images.rendering import USUAL
 
 from ...pictures import encoded, noise
 
@@ -22,9 +20,9 @@ def png(*chunks):
     return b"\x89PNG\r\n\x1a\n" + b"".join(parts)
 
 
-@file_function
 def decode_in_python(data):
-    return decode_scaled(data, USUAL, None, in_python=True)[0]
+    pixels = plain_array(data)
+    return decode_image(data) if pixels is None else tf.constant(pixels)
 
 
 def test_ordinary_files_are_proven():

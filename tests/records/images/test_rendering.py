@@ -1,6 +1,5 @@
 """The graph's decoder, with and without Python, and its NumPy twin all give what a viewer shows."""
 
-import functools
 import io
 import struct
 
@@ -8,10 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from shardsmith.records.images.arrays import image_array
+from shardsmith.records.images.arrays import image_array, plain_array
 from shardsmith.records.images.checking import check_image
-from shardsmith.records.images.decoding import decode_image, decode_scaled
-from shardsmith.records.images.headers import file_function, upright_size
+from shardsmith.records.images.decoding import decode_image
+from shardsmith.records.images.headers import upright_size
 from shardsmith.records.images.levels import levels_of, range_in_use
 from shardsmith.records.images.rendering import USUAL, Rendering
 
@@ -23,14 +22,10 @@ RGBA = np.dstack([PIXELS, np.asarray(noise(seed=1))[..., 0]])
 CHOSEN = Rendering((7000, 7150), (10, 200, 255))
 
 
-@functools.cache
-def in_python(rendering):
-    return file_function(lambda data: decode_scaled(data, rendering, None, in_python=True)[0])
-
-
 def assert_shown_as(data, expected, rendering=USUAL):
     np.testing.assert_array_equal(decode_image(data, rendering), expected)
-    np.testing.assert_array_equal(in_python(rendering)(data), expected)
+    if (plain := plain_array(data, rendering)) is not None:
+        np.testing.assert_array_equal(plain, expected)
     np.testing.assert_array_equal(image_array(data, rendering), expected)
 
 
