@@ -9,6 +9,7 @@ from tfx.utils import path_utils
 from ..components.training.log import TrainingLog
 from ..components.transform.preprocessing import Preprocessing
 from ..records.images.rendering import FULL_RANGE
+from .report.charts import as_range
 
 
 def choices_in(outputs: Mapping[str, str]) -> list[str]:
@@ -46,5 +47,5 @@ def of_training(log: TrainingLog | None) -> Iterator[str]:
         )
     yield from log.reasons
     if log.thresholds and log.held_out:
-        ends = sorted({f"{end(log.thresholds):.2f}" for end in (min, max)})
-        yield f"Answers count from a score of {' to '.join(ends)}, which gave the best held-out F1."
+        lowest = as_range(log.thresholds)
+        yield f"Answers count from a score of {lowest}, which gave the best held-out F1."

@@ -83,7 +83,7 @@ def evaluate(
         _check_output(output, data, options)
     with _scratch(output if cluster else None) as scratch:
         stored = _as_records(found, os.fspath(data), options, split, runner, scratch, say)
-        scored = _score(found, stored, split, runner, scratch)
+        scored = _score(found, stored, split, runner, scratch, train_too=split is None)
     result = {"model": found.uri, "data": storage.absolute(data), **_figures(scored)}
     result["notes"] += stored.notes
     if output is not None:
@@ -166,9 +166,18 @@ class _Records:
 
 
 def _score(
-    model: Model, stored: _Records, split: str | None, runner: Runner, scratch: str
+    model: Model,
+    stored: _Records,
+    split: str | None,
+    runner: Runner,
+    scratch: str,
+    *,
+    train_too: bool = False,
 ) -> Scored:
-    """The figures, without `train` and the copies of its images, unless they are asked for."""
+    """The figures, without `train` and the copies of its images, unless `split` asks for them.
+
+    With `train_too`, `train` gets figures of its own.
+    """
     score = functools.partial(score_splits, model, stored.listing, runner=runner, scratch=scratch)
     listing = stored.listing
     trained = [name for name in listing.splits if FOLDER_SPLITS.get(name.lower()) == "train"]
@@ -183,7 +192,7 @@ def _score(
         raise ShardsmithError(f"Nothing is left to score. {notes[0]} {counted_in} counts them in.")
     scored = score(held_out, but=leaks.positions)
     scored.evaluation.notes += notes
-    if split is not None or not any(map(leaks.remaining, trained)):
+    if not (train_too and any(map(leaks.remaining, trained))):
         return scored
     apart = score(trained)
     scored.evaluation.notes.append(

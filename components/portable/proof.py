@@ -18,7 +18,7 @@ TOLERANCE = 1e-4
 _BOXES_THAT_MAY_DIFFER = 0.05
 _SIZES = [(480, 640), (301, 97), (17, 23), (1, 1), (900, 1203)]
 
-Answer = Mapping[str, np.ndarray]
+Outputs = Mapping[str, np.ndarray]
 
 
 def generated_images() -> list[np.ndarray]:
@@ -33,9 +33,9 @@ def generated_images() -> list[np.ndarray]:
     return images
 
 
-def served_answers(model_dir: str, images: Sequence[np.ndarray]) -> list[Answer]:
+def served_answers(model_dir: str, images: Sequence[np.ndarray]) -> list[Outputs]:
     """What `serving_default` says to each image, under the names of an exported file."""
-    answers: list[Answer] = []
+    answers: list[Outputs] = []
     with served(model_dir, optimized=False) as model:
         for pixels in images:
             file = bytes(imagecodecs.png_encode(pixels, level=1))
@@ -46,7 +46,7 @@ def served_answers(model_dir: str, images: Sequence[np.ndarray]) -> list[Answer]
     return answers
 
 
-def prove(run: Run, images: Sequence[np.ndarray], wanted: Sequence[Answer], runtime: str) -> None:
+def prove(run: Run, images: Sequence[np.ndarray], wanted: Sequence[Outputs], runtime: str) -> None:
     """Raises ShardsmithError, naming the output and the image, unless the answers agree.
 
     Each confident box must have its score and class in the other's answer, whatever ties there are.
@@ -86,7 +86,7 @@ def _gap(said: np.ndarray | None, wanted: np.ndarray | None) -> str | None:
     return None if share <= TOLERANCE else f"differs in {share:.2%} of its values"
 
 
-def _rows(answer: Answer) -> np.ndarray:
+def _rows(answer: Outputs) -> np.ndarray:
     """For each box its score, its class, whether it is confident, and its corners."""
     is_confident = np.arange(len(answer["scores"])) < answer["confident"]
     columns = [answer["scores"], answer["class_id"], is_confident, answer["boxes"]]

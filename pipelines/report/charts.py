@@ -37,10 +37,16 @@ def precision_and_recall(evaluation: Evaluation) -> Chart | None:
     counts = evaluation.confusion
     found = sum(count for true, said, count in counts if true == said)
     true, said = (sum(row[2] for row in counts if row[side] != NOTHING) for side in (0, 1))
-    ends = sorted({f"{end(evaluation.thresholds, default=0):.2f}" for end in (min, max)})
-    label = f"threshold {' to '.join(ends)}" if evaluation.thresholds else "as answered"
+    label = (
+        f"threshold {as_range(evaluation.thresholds)}" if evaluation.thresholds else "as answered"
+    )
     marks = [(found / true, found / said)] if true and said else []
     return _chart("Precision", "recall", {"all classes": evaluation.curve}, marks, (1, 1), label)
+
+
+def as_range(thresholds: Sequence[float]) -> str:
+    """Such as "0.25 to 0.40", or one number if they are all alike."""
+    return " to ".join(sorted({f"{end(thresholds):.2f}" for end in (min, max)}))
 
 
 def _chart(
