@@ -18,6 +18,7 @@ from ..errors import ShardsmithError, option
 from ..store.split_names import FOLDER_SPLITS
 from ..targets.classes import folded
 from ..targets.example import Example
+from .copies import groups_with_copies
 from .files.delimited import plain, read_rows
 from .files.file import File
 from .files.globs import composed, endings, regex_of
@@ -192,6 +193,7 @@ def cut_eval(
 ) -> None:
     """Cuts `eval` from `train` if there is none, by a key that relabelling leaves alone.
 
+    An image with an exact copy stays in `train`, as does its group.
     For a span among others, `placed` has the split of each group so far, and gains this span's.
     """
     group = None if plan.group == "none" else plan.group
@@ -229,9 +231,15 @@ def cut_eval(
         if len(chosen) in (0, len(free)) and len(set(placed.values())) < 2:
             # Too few for chance to fill both splits.
             chosen = set(_first_share(free, plan.eval_fraction))
+    if group:
+        chosen -= groups_with_copies(groups, chosen)
     for position, members in groups.items():
         for example in members:
             example.split = placed.setdefault(position, "eval" if position in chosen else "train")
+    if plan.group is None:  # namesakes in other classes share a key, but need not move together
+        in_eval = {n for n, example in enumerate(train) if example.split == "eval"}
+        for n in groups_with_copies({n: [each] for n, each in enumerate(train)}, in_eval):
+            train[n].split = "train"
 
 
 def group_keys(examples: list[Example], group: str) -> list[str]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...errors import option
 from ...targets.classes import Classes, Name
 from ...targets.example import UNIT_FRAME, Example
+from ..files.delimited import plain
 from ..files.file import File
 from ..plan import Plan
 from .figures import Figure, boxes_of, shapes_of
@@ -78,6 +79,12 @@ def name_of(text: str | int) -> Name | None:
     return Name(text) if text else None
 
 
+def values_in(attributes: Mapping[str, Iterable[str]], field: str | None) -> list[str]:
+    """A field's values, whatever the case, spaces and punctuation of its name."""
+    own = (values for name, values in attributes.items() if plain(name) == plain(field or ""))
+    return [*dict.fromkeys(value for values in own for value in values)] if field else []
+
+
 def is_in_fractions(figures: list[Figure]) -> bool:
     """Whether figures that have an extent all lie within the first pixel or so."""
     numbers = [number for figure in figures for number in figure.bounds]
@@ -96,7 +103,7 @@ def apply_markups(findings: Findings, plan: Plan) -> None:
         if wants_labels:
             counts["figures"] += len(markup.figures or ())
             if markup.figures is not None:
-                set_labels(markup.example, markup.tags.get(plan.label_column or "", ()), plan.task)
+                set_labels(markup.example, values_in(markup.tags, plan.label_column), plan.task)
         else:
             counts["tags"] += sum(map(len, markup.tags.values()))
             if markup.figures is not None:
@@ -147,4 +154,6 @@ def _classes_in(attributes: Attributes, plan: Plan) -> list[Name | None]:
     if plan.label_column is None:
         return [Name("object")]
     is_each = plan.label_column == EACH_FIELD
-    return [*map(Name, attributes if is_each else attributes.get(plan.label_column, ()))] or [None]
+    return [*map(Name, attributes if is_each else values_in(attributes, plan.label_column))] or [
+        None
+    ]

@@ -77,12 +77,18 @@ def suggest(tree: Tree, options: SourceOptions) -> Proposal:
     except ShardsmithError as error:
         raise questions.with_advice(scene, error) from error
     proposal = _completed(scene, leaders[0])
-    _refuse_unread(scene, proposal, proposals)
-    proposal.findings.remarks += questions.offers(scene, proposal, proposals)
-    return proposal.with_keys({"layout": questions.shares(scene, proposal, proposals)})
+    _refuse_unread(scene, proposal, proposals, doubts)
+    questions.refuse_test_alone(scene, proposal)
+    questions.refuse_editions(scene, proposal)
+    advice = [*filter(None, [questions.naming_advice(scene, proposal)])]
+    proposal.findings.remarks += questions.offers(scene, proposal, proposals) + advice
+    reason = " ".join([questions.shares(scene, proposal, proposals), *advice])
+    return proposal.with_keys({"layout": reason})
 
 
-def _refuse_unread(scene: Scene, proposal: Proposal, proposals: list[Proposal]) -> None:
+def _refuse_unread(
+    scene: Scene, proposal: Proposal, proposals: list[Proposal], doubts: list[_Doubt]
+) -> None:
     """Stops if the plan leaves over annotations that no proposal has read.
 
     An option such as `layout` also excuses the files of the readings that it rules out. Beside an
@@ -96,11 +102,13 @@ def _refuse_unread(scene: Scene, proposal: Proposal, proposals: list[Proposal]) 
     files, rivals = unread_annotations(scene, proposal, left), set[File]()
     if files and options.ignore is None and any(getattr(options, name) for name in _CHOOSING):
         unset = dict.fromkeys({"layout", *LAYOUT_OPTIONS} - {"images"})
-        others, doubts = _gather(Scene(scene.tree, options.model_copy(update=unset)))
-        rivals = _files_of(others).union(*(doubt.files for doubt in doubts)).intersection(left)
+        others, failed = _gather(Scene(scene.tree, options.model_copy(update=unset)))
+        rivals = _files_of(others).union(*(doubt.files for doubt in failed)).intersection(left)
         files = unread_annotations(scene, proposal, [file for file in left if file not in rivals])
     if files:
-        raise questions.with_advice(scene, questions.about(scene, files, rivals, proposal))
+        causes = (str(doubt.error) for doubt in doubts if files[0] in doubt.files)
+        question = questions.about(scene, files, rivals, proposal, next(causes, None))
+        raise questions.with_advice(scene, question)
 
 
 def _files_of(proposals: list[Proposal]) -> set[File]:
@@ -186,6 +194,8 @@ def _gives_way(one: Proposal, other: Proposal, is_later: bool) -> bool:
         return is_enough if agrees is None else agrees and other.count >= one.count
     if other.is_by_folders:
         return one.count < other.count and bool(_agrees_with_folders(one, other))
+    if one.plan.layout == other.plan.layout and one.is_mostly_bad and not other.is_mostly_bad:
+        return one.count * 2 <= other.count
     if one.restates != other.restates and one.plan.layout != other.plan.layout:
         return one.restates and other.count * 2 >= one.count
     is_same = one.plan.task == other.plan.task and one.plan.layout != other.plan.layout

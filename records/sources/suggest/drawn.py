@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from ...errors import ShardsmithError, option
 from ...targets.example import UNIT_FRAME
 from ..files.delimited import plain
-from ..formats.markup import EACH_FIELD, Attributes, is_in_fractions
-from .scene import Proposal
+from ..formats.markup import EACH_FIELD, Attributes, is_in_fractions, values_in
+from .scene import Proposal, is_good_share
 from .words import word_set
 
 _USUAL_FIELDS = word_set(
@@ -26,10 +26,12 @@ def with_tasks(proposal: Proposal, *, offers_both: bool = False) -> list[Proposa
     markups = findings.markups
     tags = _values_of(markup.tags for markup in markups)
     is_drawn = any(markup.figures for markup in markups)
-    wants_tags = plan.task in ("classification", "multilabel") or plan.label_column in tags
+    wants_tags = plan.task in ("classification", "multilabel") or bool(
+        values_in(tags, plan.label_column)
+    )
     if tags and (wants_tags or not is_drawn):
         name = _class_field(tags, plan.label_column)
-        has_several = any(len(markup.tags.get(name, ())) > 1 for markup in markups)
+        has_several = any(len(values_in(markup.tags, name)) > 1 for markup in markups)
         is_multilabel = plan.task == "multilabel" or (has_several and not plan.task)
         task = "multilabel" if is_multilabel else "classification"
         return [proposal.with_keys(task=task, label_column=name)]
@@ -44,10 +46,13 @@ def with_tasks(proposal: Proposal, *, offers_both: bool = False) -> list[Proposa
             return []
     proposal = _with_units(_with_class_field(proposal))
     tasks = ["detection"]
-    if any(figure.outline for figure in findings.figures()):
+    outlined = [bool(figure.outline) for figure in findings.figures()]
+    if any(outlined):
         if plan.task:
             tasks = ["segmentation" if plan.task == "segmentation" else "detection"]
-        elif offers_both:
+        elif offers_both and (
+            is_good_share(sum(outlined), len(outlined)) or not findings.states_boxes
+        ):
             tasks = ["segmentation", *tasks] if findings.states_boxes else ["segmentation"]
     return [proposal.with_keys(task=task) for task in tasks]
 
@@ -79,7 +84,7 @@ def _with_class_field(proposal: Proposal) -> Proposal:
         reason = "Each region fills in one of several fields, whose names are the classes."
         return proposal.with_keys({"label_column": reason}, label_column=EACH_FIELD)
     name = _class_field(fields, named)
-    lacking = sum(not label.get(name) for label in labels)
+    lacking = sum(not values_in(label, name) for label in labels)
     if not named and lacking > _FORGOTTEN_SHARE * len(labels):
         raise ShardsmithError(
             f"{lacking:,} of {len(labels):,} regions have nothing under {name!r}, so it may not be "
@@ -89,10 +94,11 @@ def _with_class_field(proposal: Proposal) -> Proposal:
 
 
 def _values_of(attributes: Iterable[Attributes]) -> dict[str, set[str]]:
-    values = defaultdict(set)
+    """The values of each field, under the first of its spellings."""
+    values, spellings = defaultdict(set), dict[str, str]()
     for each in attributes:
         for name, given in each.items():
-            values[name].update(given)
+            values[spellings.setdefault(plain(name), name)].update(given)
     return {name: given for name, given in values.items() if given}
 
 
@@ -100,7 +106,7 @@ def _class_field(fields: dict[str, set[str]], named: str | None) -> str:
     """The one that the user names, or that has a usual name, or that alone varies."""
     choices = " or ".join(option("label_column", name) for name in list(fields)[:8])
     if named is not None:
-        if named not in fields:
+        if plain(named) not in map(plain, fields):
             remedy = f"Pass {choices}" if fields else "Leave it out"
             raise ShardsmithError(
                 f"{option('label_column', named)} is not a field of the annotations. {remedy}."

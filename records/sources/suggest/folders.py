@@ -4,17 +4,18 @@ import posixpath
 import re
 from collections import Counter
 
-from ...errors import ShardsmithError, option
+from ...errors import ShardsmithError
 from ..files.file import File
 from ..files.globs import escaped
 from ..files.tree import has_image_extension
 from ..formats.folders import listed_fields
 from ..pairing.stems import whole_stem
+from .class_doubts import inner_folders, refuse_doubtful_classes
 from .patterns import grouped, path_globs
 from .scene import Proposal, Scene
 from .split_folders import by_split, entries_of, file_splits
-from .strays import Branch, child_splits, data_folders, images_in, refuse_odd_class
-from .words import is_telling, means_images, mentions_masks, split_in, words
+from .strays import Branch, child_splits, data_folders, images_in
+from .words import mentions_masks, split_in, words
 
 _NO_ANSWER = re.compile(
     r"unknown|unlabell?ed|no_?(label|class)|all|data|dummy|(all_?)?test(\d|[_ -].*)?|.*images", re.I
@@ -71,7 +72,7 @@ def propose(scene: Scene, images: list[File], layout: str) -> list[Proposal]:
     if not classes:
         return []
     if not options.layout:
-        refuse_odd_class(scene, classes)
+        refuse_doubtful_classes(scene, classes)
     # A list may label the images that lie in no class folder.
     names = {each.name for each in classes}
     loose = (entry for image, entry in listed.items() if image.folder not in class_of)
@@ -80,7 +81,9 @@ def propose(scene: Scene, images: list[File], layout: str) -> list[Proposal]:
     globs = _globs(scene, parents, bare)
     proposal = _attempt(scene, images, [file for file in lists if file.path in filling], globs)
     proposal.companions = lists if are_labels and most_in_a_folder <= 1 else []
-    proposal.reasons["images"] = _outer_reason(scene, classes)
+    for inner, _ in inner_folders(classes)[:1]:
+        reason = f"The outer folders are the classes, not those such as {inner.path}/."
+        proposal.reasons["images"] = reason
     return [proposal]
 
 
@@ -117,30 +120,6 @@ def _globs(scene: Scene, parents: list[Branch], bare: set[str]) -> list[str]:
     alike = grouped(sorted(places), lambda place: place if bare else place[1])
     globs = [g for e in alike for g in path_globs((path for path, _ in e), scene.splits, e[0][1])]
     return globs + [posixpath.join(escaped(folder), "*.*") for folder in sorted(bare)]
-
-
-def _outer_reason(scene: Scene, classes: list[Branch]) -> str:
-    """A sentence on any folders inside the class folders. Asks if the class level is in doubt."""
-    names, layout = sorted({each.name for each in classes}), scene.options.layout
-    if not layout and names[1:] and len({*map(words, names)}) == 1 and means_images(names[0]):
-        raise ShardsmithError(
-            f"{' and '.join(names[:2])} seem to be parts of one download, not classes. Name a "
-            f"table of labels with {option('annotations')}, or pass "
-            f"{option('layout', 'unlabelled')} or {option('layout', 'folders')}."
-        )
-    inner = [(b, c.name) for c in classes for b in [*c.branches()][1:] if is_telling(b.name)]
-    for namesakes in grouped(inner, lambda each: each[0].name):
-        one, *others = sorted({name for _, name in namesakes})
-        if others and not layout:
-            name = namesakes[0][0].name
-            globs = path_globs((posixpath.dirname(b.path) for b, _ in namesakes), (), "{class}")
-            raise ShardsmithError(
-                f"{scene.tree.root}: both {one}/ and {others[0]}/ hold {name}/, so either level "
-                f"could be the classes. Pass {option('layout', 'folders')} for the outer one, or "
-                f"{option('images', globs[0])} for the inner."
-            )
-    example = inner and inner[0][0].path
-    return f"The outer folders are the classes, not those such as {example}/." if inner else ""
 
 
 def _label_lists(scene: Scene) -> list[File]:

@@ -1,19 +1,20 @@
 """Guesses which examples must stay in one split, so that our own cut does not leak."""
 
+import functools
+import itertools
 import math
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 
-from ...errors import ShardsmithError
-from ...targets.example import Example, read_blob
+from ...targets.example import Example
 from ..classes import labels_of
+from ..copies import are_copies
 from ..files.delimited import plain
 from ..splits import group_keys, own_keys
 from .patterns import grouped
-from .scene import spread
+from .scene import is_good_share, spread
 
 # The wider a kind of group is, the earlier it stands.
 _KINDS = (
@@ -27,6 +28,7 @@ _ENDINGS += [r"(?<=\d)[-_ ][A-Za-z][^./\n]*+"]
 """What a variant adds to the name of its original."""
 _VIEW = r"(?<=\d)[a-d](?![^.\n])"  # `15a` and `15b`
 _LEADING = r"(?<![^/])([A-Za-z]*[-_]?\d+(?=[-_ .])|[^/]+)[^/]*$"  # or else the whole name
+_LAST = r"\d+(?=[^\d/]*$)|(?<![^/])[^\d/]+$"
 _TILES = [
     r"[-_ ]+(?i:tile|patch|chip|crop)[-_ ]?\d[^./\n]*",
     r"[-_ ]+(?i:(?:[xyrc]|row|col)[-_]?\d+[-_]?){2}[^./\n]*",
@@ -67,35 +69,46 @@ def _candidates(examples: list[Example]) -> Iterator[tuple[str, str]]:
         )
         if are_series and labels.isdisjoint(map(posixpath.basename, folders)):
             yield "(.*)/", "Each numbered folder holds one series of frames or slices"
-    variants = _variants({name.rpartition(".")[0] for name in names}, len(labels))
-    if _share_leading_numbers(examples, variants or "[^/]+$", len(labels)):
+    stems = {name.rpartition(".")[0] for name in names}
+    variants = _variants(stems, len(labels))
+    joins = functools.partial(_joins_photos, examples, variants or "[^/]+$")
+    if joins(_LEADING, _GROUPS_A_CLASS * max(len(labels), 2)):
         yield _LEADING, "Names start with a number that several share, as a patient's images do"
+    if _add_words_before_numbers(stems) and joins(_LAST, _GROUPS_A_CLASS):
+        yield _LAST, "Some files are named as variants of the photo with the same last number"
     if variants:
         yield variants, "Some files are named as variants or tiles of one photo"
     if len({*names}) < len(names) < 4 * len({*names}) and _has_copies(examples, labels):
         yield "[^/]+$", "Some images are copies of their namesakes in other folders"
 
 
-def _share_leading_numbers(examples: list[Example], photo: str, classes: int) -> bool:
-    """Whether the number that starts a name joins photos, and parts none from its variants.
+def _joins_photos(examples: list[Example], photo: str, number: str, least: int) -> bool:
+    """Whether a number in the names joins photos, and parts none from its variants.
 
-    `photo` finds a photo's name in an id. There must be so many numbers that they are no classes.
+    `photo` and `number` find these in an id. With fewer than `least` numbers they may be classes.
     """
-    pairs = {*zip(group_keys(examples, photo), group_keys(examples, _LEADING), strict=True)}
-    sizes = Counter(number for _, number in pairs)
-    are_many = _GROUPS_A_CLASS * max(classes, 2) <= len(sizes) <= 0.9 * len(pairs)
+    pairs = {*zip(group_keys(examples, photo), group_keys(examples, number), strict=True)}
+    sizes = Counter(key for _, key in pairs)
+    are_many = least <= len(sizes) <= 0.9 * len(pairs)
     return are_many and max(sizes.values()) <= len(pairs) / 10 and len(dict(pairs)) == len(pairs)
+
+
+def _add_words_before_numbers(stems: set[str]) -> bool:
+    """Whether many stems are another with words added, as `blur_img_7` and `img_rot90_7` are."""
+
+    def has_original(stem: str) -> bool:
+        cuts = [0, *(match.end() for match in re.finditer("[-_ ]", stem))]
+        return any(stem[:a] + stem[b:] in stems for a, b in itertools.combinations(cuts[:12], 2))
+
+    sample = spread(sorted(stems), 500)
+    return is_good_share(sum(map(has_original, sample)), len(sample))
 
 
 def _has_copies(examples: list[Example], classes: set[str]) -> bool:
     """Whether images of one name and size, which the cut would part, have the same bytes."""
     images = dict(zip(own_keys(examples, classes), (e.image for e in examples), strict=True))
     alike = grouped(filter(None, images.values()), lambda i: (posixpath.basename(i.path), i.size))
-    for first, second, *_ in spread([each for each in alike if len(each) > 1], 8):
-        with suppress(ShardsmithError):  # a bad file is reported when it is converted
-            if read_blob(first) == read_blob(second):
-                return True
-    return False
+    return any(are_copies(*each[:2]) for each in spread([e for e in alike if e[1:]], 8))
 
 
 def _variants(stems: set[str], classes: int) -> str | None:

@@ -15,7 +15,7 @@ from .patterns import grouped, unwrapper
 from .words import means_images, means_masks, mentions_masks, without_split, words
 
 _MAX_BYTES, _MAX_PIXELS, _GLANCE = 64 * MEBIBYTE, 2**26, (128, 128)
-_MASK_COLORS, _FLAT_SHARE, _SERIES = 16, 0.9, 8
+_MASK_COLORS, _FLAT_SHARE, _SERIES, _RARE = 16, 0.9, 8, 10
 _NUMBERED = re.compile(r"[^\W_]*\d[^\W_]*")
 
 
@@ -29,10 +29,13 @@ def find_masks(files: list[File]) -> list[File]:
     inner = {folder for folder in folders if _holds_masks(own(folder))}
     outer = {folder for folder in folders if any(map(means_masks, own(folder)))}  # masks/img/
     by_name = any(mentions_masks(file.stem) for file in files[:100] + files[-100:])
+    named = [file for file in files if by_name and mentions_masks(file.stem)]
+    if len(named) * _RARE < len(files):  # `matte_black_tap.jpg`, among many, is a photo
+        named = [file for file in named if file.extension not in ("jpg", "jpeg")]
     for masks in (
         [file for file in files if inner and file.folder in inner],
         [file for file in files if outer and file.folder in outer],
-        [file for file in files if by_name and mentions_masks(file.stem)],
+        named,
     ):
         if 0 < len(masks) < len(files) and _are_masks(masks, files):
             return masks

@@ -2,7 +2,9 @@
 
 import functools
 import itertools
+import posixpath
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from string import digits
 
@@ -17,8 +19,8 @@ from ..pairing.stems import partners
 from .affixes import Affix, affixes_of
 from .mask_looks import glance
 from .patterns import folder_globs, grouped, mask_globs
-from .scene import Proposal, Scene, is_good_share, spread
-from .series import series_of, their_folders, without_copies
+from .scene import FEW, Proposal, Scene, is_good_share, spread
+from .series import Owners, series_of, their_folders, without_copies
 from .words import is_side_product, means_masks, mentions_masks, split_in
 
 _Attempt = Callable[..., Proposal]
@@ -99,6 +101,11 @@ def _whole_masks(
     owners = {
         m: found for m, found in owners.items() if not is_aside(m.folder, affixes[m])
     } or owners
+    if not scene.options.images and (rivals := _rival_folders(owners)):
+        for name in rivals:
+            kept = [i for i in images if posixpath.basename(i.folder) not in {*rivals} - {name}]
+            yield from _whole_masks(scene, kept, masks, attempt)
+        return
     for photos, series in series_of(scene, owners, images, affixes.get):
         paired = {image for mask in series for image in owners[mask]}
         # Sets of defects give no masks for the images in a folder such as `good`.
@@ -119,6 +126,13 @@ def _whole_masks(
         of_masks += [escaped(mask.path) for mask in odd]
         keys = {"without_masks": scene.options.without_masks or folder_globs(blank) or None}
         yield attempt(photos, also=series + odd, images=of_images, masks=of_masks, **keys)
+
+
+def _rival_folders(owners: Owners) -> tuple[str, ...]:
+    """The names of folders, such as `rgb` and `infrared`, that all have images for most masks."""
+    names = (sorted({posixpath.basename(i.folder) for i in each}) for each in owners.values())
+    ((rivals, count),) = Counter(map(tuple, names)).most_common(1) or [((), 0)]
+    return rivals if 1 < len(rivals) <= FEW and count * 2 > len(owners) else ()
 
 
 def _object_masks(

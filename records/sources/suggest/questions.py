@@ -2,14 +2,16 @@
 
 import itertools
 import re
+from os.path import commonprefix
 
 from ...errors import ShardsmithError, option, spells_flags
 from ..catalogue import LAYOUT_OPTIONS, LAYOUTS
+from ..copies import are_copies
 from ..files.file import File
 from ..files.globs import escaped
 from ..files.tree import has_image_extension, is_lfs_pointer, lfs_advice
-from .patterns import ignore_globs
-from .scene import Proposal, Scene, is_good_share
+from .patterns import grouped, ignore_globs
+from .scene import FEW, Proposal, Scene, is_good_share, spread
 from .words import mentions_images, mentions_labels, mentions_masks, split_in, split_named
 
 _PACKED = ("7z", "bz2", "gz", "rar", "tar", "tgz", "xz", "zip", "zst")
@@ -39,6 +41,7 @@ def _choice(scene: Scene, rival: Proposal, others: list[Proposal]) -> str:
             keys[key], others = plan[key], alike
     if others:
         key = "masks" if rival.plan.masks else "annotations"
+        key = "images" if all(e.plan.masks == rival.plan.masks is not None for e in others) else key
         files = sorted({file for each in others for file in each.tree.files} - {*rival.tree.files})
         is_apart = key in plan and not scene.tree.select(getattr(rival.plan, key), files)
         keys |= {key: plan[key]} if is_apart else {"ignore": ignore_globs(files, rival.tree.files)}
@@ -46,12 +49,17 @@ def _choice(scene: Scene, rival: Proposal, others: list[Proposal]) -> str:
 
 
 def about(
-    scene: Scene, files: list[File], rivals: set[File], proposal: Proposal
+    scene: Scene, files: list[File], rivals: set[File], proposal: Proposal, cause: str | None
 ) -> ShardsmithError:
-    """The question about left-over annotations. The `ignore` that it offers covers `rivals` too."""
+    """The question about left-over annotations. The `ignore` that it offers covers `rivals` too.
+
+    `cause` says why they were not read, if a layout has tried them.
+    """
     start = scene.tree.peek(files[0]).lstrip()
     fields = re.split(r"[\s,;]+", start.partition("\n")[0])
-    if files[0].extension == "xml" and "<annotation>" in start and "<bndbox>" in start:
+    if cause:
+        cause = f"It could not be read: {cause}"
+    elif files[0].extension == "xml" and "<annotation>" in start and "<bndbox>" in start:
         cause = "It is Pascal VOC, but no image has its name. Add its image, or rename it."
     elif len(fields) > 2 and has_image_extension(fields[0]):
         cause = (
@@ -115,6 +123,53 @@ def refuse_packed(scene: Scene) -> None:
             )
 
 
+def refuse_test_alone(scene: Scene, proposal: Proposal) -> None:
+    """Stops if the plan reads only what is named for testing, and leaves more photos over."""
+    options, used = scene.options, proposal.tree.images
+    is_chosen = options.layout or options.annotations or options.images or options.masks
+    if is_chosen or options.ignore is not None or not used:
+        return
+    left = sorted({*scene.photos} - {*used})
+    is_test = all("test" in map(split_in, image.folders) for image in used)
+    others = [image for image in left if "test" not in map(split_in, image.folders)]
+    if is_test and len(others) > proposal.count:
+        raise ShardsmithError(
+            f"{scene.tree.root}: only {used[0].folder}/ is read as {proposal.title}, and it is "
+            f"named for testing. {len(others):,} other images, such as {others[0].path}, are left "
+            f"over. Give the folder to train on, or pass {option('layout', proposal.plan.layout)}."
+        )
+
+
+def refuse_editions(scene: Scene, proposal: Proposal) -> None:
+    """Stops if the plan joins folders that hold mostly the same images, but split them otherwise.
+
+    One edition's test images would be in another's train.
+    """
+    options, examples = scene.options, proposal.findings.examples
+    images = [each.image for each in examples if isinstance(each.image, File)]
+    if options.layout or options.images or options.annotations or proposal.is_by_folders:
+        return
+    depth = len(commonprefix([image.folders for image in images]))  # noqa: RUF071
+    first: dict[tuple[str, int], tuple[str, File]] = {}
+
+    def split_of(image: File) -> str:
+        return scene.placed.of_folder(image.folder) or "train"
+
+    for own in grouped(images, lambda image: tuple(image.folders[: depth + 1])):
+        if scene.placed.of_folder(path := "/".join(own[0].folders[: depth + 1])):
+            continue
+        named = {(image.name, image.size): image for image in reversed(own)}
+        twins = [(*first.setdefault(key, (path, image)), image) for key, image in named.items()]
+        for each in grouped((twin for twin in twins if twin[0] != path), lambda twin: twin[0]):
+            parted = [(a, b) for _, a, b in each if split_of(a) != split_of(b)]
+            if len(each) * 2 > len(own) > FEW and any(are_copies(*p) for p in spread(parted, 4)):
+                raise ShardsmithError(
+                    f"{scene.tree.root}: {each[0][0]}/ and {path}/ hold mostly the same images, so "
+                    "they seem to be editions of one dataset. Give the folder of one, or to join "
+                    f"them pass {option('layout', proposal.plan.layout)}."
+                )
+
+
 def with_advice(scene: Scene, error: ShardsmithError) -> ShardsmithError:
     """The error with a likely cause or remedy that the layout which failed could not know."""
     small = (file for file in scene.tree.files if file.size < 200)
@@ -141,12 +196,16 @@ def offers(scene: Scene, proposal: Proposal, proposals: list[Proposal]) -> list[
     others = (e for e in _others(proposal, proposals) if is_good_share(e.count, proposal.count))
     flags = {each.title: option("layout", each.plan.layout) for each in others}
     remarks = [f"The source also holds {t}; {flag} reads that instead" for t, flag in flags.items()]
+    return sorted(remarks)
+
+
+def naming_advice(scene: Scene, proposal: Proposal) -> str | None:
+    """A sentence that offers a `label_pattern` for a plan that finds one class or none."""
     may_be_named = (
         proposal.plan.task in (None, "classification") and not scene.options.label_pattern
     )
     is_one_class = may_be_named and len({each.label for each in proposal.findings.examples}) == 1
-    advice = _pattern_advice(proposal.tree.images) if is_one_class else None
-    return [*sorted(remarks), *filter(None, [advice])]
+    return _pattern_advice(proposal.tree.images) if is_one_class else None
 
 
 def _others(proposal: Proposal, proposals: list[Proposal]) -> list[Proposal]:

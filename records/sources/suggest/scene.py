@@ -24,7 +24,7 @@ from ..splits import Splits
 from .mask_looks import find_masks
 from .patterns import file_globs, folder_globs, grouped, unwrapper
 from .split_folders import Entries, by_split, entries_of, folder_splits, splits_among
-from .words import is_prediction, is_side_product, means_images, mentions_previews
+from .words import is_prediction, is_run, is_side_product, means_images, mentions_previews
 
 Item = TypeVar("Item")
 FEW, _GOOD_SHARE, _SAMPLE = 5, 0.1, 32
@@ -67,6 +67,11 @@ class Proposal:
         return sum(bool(e.origin or e.is_annotated or not self.plan.task) for e in examples)
 
     @property
+    def is_mostly_bad(self) -> bool:
+        """Whether over half of its annotations have faults."""
+        return 2 * sum(bool(e.origin and e.fault) for e in self.findings.examples) > self.count
+
+    @property
     def title(self) -> str:
         """What messages call its layout."""
         return LAYOUTS[self.plan.layout].title
@@ -105,7 +110,10 @@ class Scene:
         sizes = Counter(file.folder for file in tree.images or others)
         self._own = unwrapper(sizes, 0.5)
         self.folders = folders = {*sizes, *(file.folder for file in others)}
-        self._answers = {f for f in folders if is_prediction("/".join([*self._own(f), ""]))}
+        unwrapped = unwrapper(sizes, 0.9)  # a tool's runs may outnumber the dataset's images
+        self._answers = {
+            f for f in folders if is_prediction("/".join(self._own(f))) or is_run(unwrapped(f))
+        }
         self._predicted = {f for f in others if f.folder in self._answers or is_prediction(f.stem)}
         if options.splits is None:
             self.splits = folder_splits(folders - self._answers) | self.splits

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from ...errors import ShardsmithError, option
 from ..files.file import File
 from ..files.globs import escaped
 from . import words
-from .mask_looks import size_of
 from .patterns import grouped
 from .scene import FEW, Scene, is_good_share, spread
 
@@ -59,32 +58,6 @@ def child_splits(scene: Scene, branch: Branch) -> dict[str, str]:
         for child in branch.children.values()
     )
     return {name: split for name, split in known if split}
-
-
-def refuse_odd_class(scene: Scene, classes: list[Branch]) -> None:
-    """Asks about a small class whose images lack what those of all the large classes share.
-
-    That is one size in pixels, or a number in each name. Nothing else tells it from a rare class.
-    """
-    images = {e[0].name: images_in(e) for e in grouped(classes, lambda each: each.name)}
-    largest = max(map(len, images.values()))
-    small = [name for name in images if not is_good_share(len(images[name]), largest)]
-    large = [image for name in images if name not in small for image in images[name]]
-    traits: dict[str, Callable[[File], object]] = {
-        "names": lambda image: any(map(str.isdigit, image.stem)),
-        "sizes": size_of,
-    }
-    for noun, trait in traits.items() if small and len(large) > 2 * FEW else ():
-        usual = trait(large[0])
-        if not usual or any(trait(image) != usual for image in spread(large, 16)):
-            continue
-        for name in (n for n in small if all(trait(i) != usual for i in spread(images[n], 4))):
-            path = next(each.path for each in classes if each.name == name)
-            raise ShardsmithError(
-                f"{scene.tree.root}: {path}/ has few images, whose {noun} are unlike the other "
-                f"classes'. Leave it out with {option('ignore', escaped(path) + '/**')}, or pass "
-                f"{option('layout', 'folders')} if it is a class."
-            )
 
 
 def images_in(folders: Iterable[Branch]) -> list[File]:

@@ -125,7 +125,7 @@ def _find_objects(rows: list[Fields], keys: list[str], depth: int) -> tuple[Keys
     outlines = called(keys, "segmentations?|polygons?")
     outlines = [k for k in outlines if any(isinstance(unpacked(v), list | dict) for v in values[k])]
     if roles := {role: v for role, v in {"box": box, "outline": outlines[:1]}.items() if v}:
-        return roles, keys if depth else []
+        return roles, [key for key in keys if depth and values[key]]
     for key in called(keys, "(?!.*(crop|exif|meta|predict)).*") if depth < _MAX_DEPTH else ():
         names = [*dict.fromkeys(str(name) for item in inside[key] for name in item)]
         roles, inner = _find_objects(inside[key], names, depth + 1)

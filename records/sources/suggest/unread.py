@@ -18,6 +18,7 @@ _NO_ANNOTATIONS = word_set(
     "sha sizes sources stats sums titles"
 )
 _CODE_OR_PROSE = word_set("aae bak cfg css htm html ini ipynb js log m md pdf py r rst sh xmp")
+_ARRAYS = word_set("npy npz pkl pt")
 _SHEETS = word_set("mat ods xls xlsx")
 _TOKEN = re.compile(r"""[^\s"',;:|<>=()\[\]{}]+""")
 _AFFIX = re.compile(r"^(gt|label|anno?)[_-]|[._-][a-z_]+$", re.IGNORECASE)
@@ -132,5 +133,7 @@ def _is_unrelated(scene: Scene, file: File) -> bool:
     """Whether a file's name says that it is a licence, a checksum, code or a model's answers."""
     if file.extension in _CODE_OR_PROSE or scene.is_predicted(file) or is_prediction(file.stem):
         return True
-    name = file.folder.rpartition("/")[2] if folded(file.stem) in scene.stems else file.stem
-    return not _NO_ANNOTATIONS.isdisjoint(words(name)) and (name == file.stem or "captions" in name)
+    folder = {*words(file.folder.rpartition("/")[2])}
+    if "captions" in folder or (file.extension in _ARRAYS and folder & _NO_ANNOTATIONS):
+        return True
+    return folded(file.stem) not in scene.stems and not _NO_ANNOTATIONS.isdisjoint(words(file.stem))

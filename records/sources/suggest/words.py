@@ -1,6 +1,7 @@
 """What the names of folders and files usually mean."""
 
 import functools
+import itertools
 import re
 
 from ...store.split_names import FOLDER_SPLITS
@@ -15,6 +16,7 @@ _IMAGE_WORDS = word_set(
     "frame frames image images img imgs input inputs jpeg jpegimages jpg original originals photo "
     "photos pic pics pictures raw rgb"
 )
+_DATA_WORDS = word_set("data dataset datasets")
 _MASK_WORDS = word_set(
     "ann anno annos annot annotation annotations anns groundtruth gt gts label labelids labels "
     "lbl manual mask masks matte mattes seg segm segmaps segmentation segmentations segs semantic "
@@ -35,10 +37,9 @@ _SURROUNDINGS = word_set(
     "runs sample samples screenshot screenshots site src static templates uploads web website www"
 )
 _PREDICTIONS = re.compile(
-    r"(^|[\W_])(pred|preds|predict|predicted|predictions?|submissions?)([\W\d_]|$)"
-    r"|(^|/)runs/(detect|segment|pose|obb|classify|train|val)/",
-    re.IGNORECASE,
+    r"(^|[\W_])(pred|preds|predict|predicted|predictions?|submissions?)([\W\d_]|$)", re.IGNORECASE
 )
+_RUNS = word_set("classify detect obb pose segment train val")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_a-zA-Z]+")
 _GLUED = re.compile(r"(train|valid|val|test)(.+)")
 
@@ -83,7 +84,7 @@ def mentions_masks(name: str) -> bool:
 
 def mentions_data(name: str) -> bool:
     """Whether any word of a name is a usual one for a whole dataset."""
-    return not {"data", "dataset", "datasets"}.isdisjoint(words(name))
+    return not _DATA_WORDS.isdisjoint(words(name))
 
 
 def means_images(name: str) -> bool:
@@ -105,8 +106,15 @@ def means_masks(name: str) -> bool:
 
 def means_data(name: str) -> bool:
     """True of `data` and `train_images`: names that say what a folder is, and are no class."""
-    roles = _IMAGE_WORDS | _MASK_WORDS | {"data", "dataset", "datasets", "set", "split", "list"}
+    roles = _IMAGE_WORDS | _MASK_WORDS | _DATA_WORDS | {"set", "split", "list"}
     return bool(words(name)) and roles.issuperset(without_split(name).split())
+
+
+def names_a_part(name: str) -> bool:
+    """True of `Dataset 2` and `train_images`, not of `raw`, `train` or `data center`."""
+    rest = without_split(name).split()
+    is_bare = bool(rest) and (_IMAGE_WORDS | _DATA_WORDS).issuperset(rest)
+    return is_bare and bool(mentions_data(name) or split_in(name))
 
 
 def is_side_product(name: str) -> bool:
@@ -133,6 +141,11 @@ def is_augmented(name: str) -> bool:
 def is_prediction(path: str) -> bool:
     """Whether a path is named as a model's answers are."""
     return bool(_PREDICTIONS.search(path))
+
+
+def is_run(folders: list[str]) -> bool:
+    """Whether a path leads into what Ultralytics writes, such as `runs/detect`."""
+    return any(a.lower() == "runs" and b.lower() in _RUNS for a, b in itertools.pairwise(folders))
 
 
 def mentions_labels(name: str) -> bool:

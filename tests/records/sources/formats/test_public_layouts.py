@@ -82,7 +82,7 @@ def test_masks_inside_classes_are_not_classified(root, image, mask):
 @pytest.mark.parametrize(
     ("images", "files", "message"),
     [
-        (["images_001/images/1.jpg", "images_002/images/2.jpg"], [], "parts of one download"),
+        (["images_001/images/1.jpg", "images_002/images/2.jpg"], [], "part of a download"),
         (FLAT, {f"label_2/{n}.txt": "Car 0.0 0 1 2 3 4" for n in (1, 2)}, "seems to annotate"),
         (FLAT, {"drawn.json": [{"image": "1.jpg", "points": [1, 2]}]}, "seems to annotate"),
         (["img_1.jpg", "img_2.jpg"], ["mask_001.png", "mask_002.png"], "no image has a mask"),

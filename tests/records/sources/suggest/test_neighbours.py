@@ -2,10 +2,11 @@
 
 import re
 
+import numpy as np
 import pytest
 
 from ..formats.objects import refusal, splits_of, suggested
-from ..helpers import find, labels_of, make, photo, stripes
+from ..helpers import encoded, find, labels_of, make, noise, photo, stripes
 from .datasets import DATASETS, LINE, NAMES, STEMS, each
 from .test_untidy import groups_in_both_splits
 
@@ -115,3 +116,118 @@ def test_images_that_share_their_number_stay_together(root, stems):
 def test_a_leading_number_that_is_the_class_is_no_group(root):
     make(root, [f"c{c}/{c}_{n:03}x.jpg" for c in range(25) for n in range(4)])
     assert find(root, eval_fraction=0.2).plan.group is None
+
+
+@pytest.mark.parametrize("stems", [["leaf_{}", "leaf_rot90_{}"], ["img_{}", "salt_noise_img_{}"]])
+def test_variants_with_words_before_their_number_stay_together(root, stems):
+    make(root, [f"{'ab'[n % 2]}/{stem.format(n)}.jpg" for n in range(40) for stem in stems])
+    source = find(root, eval_fraction=0.2)
+    assert not groups_in_both_splits(source, lambda id: re.search(r"(\d+)\.", id)[1])
+
+
+@pytest.mark.parametrize(
+    "names", [("Dataset 1", "Dataset 2"), ("DataTraining", "Data tes"), ("raw_data", "pear")]
+)
+def test_parts_of_a_download_are_no_classes(root, names):
+    make(root, [f"{name}/{n}.jpg" for name in names for n in range(8)])
+    assert "seems to be a part of a download" in refusal(root)
+    assert {*classes_in(root, layout="folders")} == {*names}
+
+
+def test_words_for_images_may_be_classes(root):
+    make(root, [f"{name}/{name}{n}.jpg" for name in ("cooked", "raw") for n in range(8)])
+    assert classes_in(root) == ("cooked", "raw")
+
+
+def test_two_sortings_of_the_same_images_are_no_classes(root):
+    for n in range(12):
+        paths = f"rank/{'xyz'[n % 3]}/{n}.jpg", f"suit/{'ab'[n % 2]}/{n}.jpg"
+        make(root, dict.fromkeys(paths, photo(n)))
+    choices = {classes_in(root, images=glob) for glob in suggested(root, "images")}
+    assert choices == {("x", "y", "z"), ("a", "b")}
+
+
+def test_plots_beside_their_photos_are_a_question(root):
+    photos = [f"{name}/{name}{n}.jpg" for name in "ab" for n in range(8)]
+    make(make(root, photos), {p.replace(".jpg", "_Histogram.png"): noise(p) for p in photos})
+    assert [*splits_of(find(root, ignore=suggested(root, "ignore")))] == photos
+
+
+def test_labels_of_a_test_folder_do_not_stand_for_the_dataset(root):
+    make(root, [f"data/raw/{name}/{name}{n}.jpg" for name in "ab" for n in range(12)])
+    make(root, [f"data/bikes_test/t{n}.jpg" for n in range(12)])
+    rows = "".join(f"t{n}.jpg,{n % 2}\n" for n in range(12))
+    make(root, {"data/bikes_test/bikes.csv": f"filename,class\n{rows}"})
+    assert "is named for testing. 24 other images" in refusal(root)
+    assert len(find(root, layout="table").examples) == 12
+
+
+def test_editions_that_split_the_same_images_otherwise_are_not_joined(root):
+    for n in range(12):
+        for folder in (f"first/{'test' if n < 4 else 'train'}", "second/all"):
+            make(root, {f"{folder}/images/{n}.jpg": photo(n), f"{folder}/labels/{n}.txt": LINE})
+    assert "editions of one dataset" in refusal(root)
+    assert len(find(root, layout="yolo").examples) == 24
+
+
+def test_stored_features_are_no_annotations(root):
+    make(root, DATASETS["folders"])
+    make(root, {f"gist_features/{stem}.jpg.npy": b"\x93NUMPY" for stem in STEMS})
+    assert classes_in(root) == ("bolt", "nut")
+
+
+def test_a_few_plain_photos_that_mention_a_matte_are_no_masks(root):
+    make(root, [f"{name}/{name}{n}.jpg" for name in ("sink", "tap") for n in range(20)])
+    white = encoded(np.full((40, 40, 3), 255, np.uint8), "JPEG")
+    make(root, {"tap/matte-black.jpg": white})
+    assert len(find(root).examples) == 41
+
+
+def test_the_plots_of_many_training_runs_are_no_dataset(root):
+    make(root, DATASETS["yolo"])
+    kinds = ("labels", "pred")
+    make(root, [f"runs/detect/train{n}/val_batch0_{k}.jpg" for n in range(30) for k in kinds])
+    source = find(root)
+    assert source.task == "detection" and "train2" not in repr(source.plan.splits)
+
+
+def test_a_few_files_in_pixels_are_no_rival_of_yolo_labels(root):
+    make(root, each("images/{stem}.jpg", ("labels/{stem}.txt", LINE)))
+    make(root, {f"input/ground-truth/{stem}.txt": "0 7 3 18 12" for stem in STEMS[:8]})
+    assert find(root).plan.annotations == ("labels/*.txt",)
+
+
+def test_two_folders_of_images_for_the_same_masks_are_a_question(root):
+    make(root, each("images/{stem}.jpg", "images_IR/{stem}.jpg", "masks/{stem}.png"))
+    for folder in (choices := suggested(root, "images")):
+        assert {e.image.folder for e in find(root, images=folder).examples} == {folder}
+    assert {*choices} == {"images", "images_IR"}
+
+
+def test_a_field_that_is_spelt_in_several_ways_is_one(root):
+    def entry(n, stem):
+        box = {"name": "rect", "x": 1, "y": 1, "width": 5, "height": 5}
+        field = ["Part Kind", "PartKind", "part_kind"][n % 3]
+        regions = [{"shape_attributes": box, "region_attributes": {field: NAMES[stem]}}]
+        return {"filename": f"{stem}.jpg", "regions": regions}
+
+    entries = {stem: entry(n, stem) for n, stem in enumerate(STEMS)}
+    source = find(make(root, each("{stem}.jpg") | {"via.json": entries}))
+    assert source.classes.names == ("bolt", "nut") and all(e.boxes for e in source.examples)
+
+
+@pytest.mark.parametrize(("outlined", "asks"), [(1, False), (12, True)])
+def test_a_few_outlines_among_boxes_raise_no_question(root, outlined, asks):
+    def box(n):
+        outline = [[1, 1, 6, 1, 3, 6]] * (n < outlined)
+        return {"id": n, "image_id": n, "category_id": 1, "bbox": [1, 1, 5, 5]} | {
+            "segmentation": outline
+        }
+
+    coco = {
+        "images": [{"id": n, "file_name": f"{stem}.jpg"} for n, stem in enumerate(STEMS)],
+        "annotations": [*map(box, range(len(STEMS)))],
+        "categories": [{"id": 1, "name": "nut"}],
+    }
+    make(root, each("{stem}.jpg") | {"coco.json": coco})
+    assert "more than one way" in refusal(root) if asks else find(root).task == "detection"
