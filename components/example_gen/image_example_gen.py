@@ -64,8 +64,9 @@ class Executor(BeamExecutor):
     def Do(
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
     ) -> None:
-        given, output = _options(exec_properties), output_dict["examples"][0].uri
+        given = _options(exec_properties)
         window = find_window(exec_properties["input_base"], given)
+        output = output_dict["examples"][0].uri
         # Overwriting, because a retried step finds its own earlier output.
         storing = Storing(overwrite=True, is_decoded_later=bool(exec_properties.get("transformed")))
         if given.spans is None:
