@@ -1,9 +1,11 @@
 """The questions about folders that lie where classes would, and may be something else."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterator
 
 from ...errors import ShardsmithError, option
+from ...targets.classes import first_names
 from ..files.file import File
 from ..files.globs import escaped
 from . import words
@@ -12,10 +14,19 @@ from .patterns import grouped, path_globs
 from .scene import FEW, Scene, is_good_share, spread
 from .strays import Branch, images_in
 
+_NAMED = re.compile(r"^(\D+?)[-_ .(]*[\d)]*\.\w+$")
+
 
 def refuse_doubtful_classes(scene: Scene, classes: list[Branch]) -> None:
     """Raises ShardsmithError with the first doubt about these class folders, and its remedies."""
-    for find in (_roles, _odd_ones, _two_sortings, _inner_classes, _derived_pictures):
+    for find in (
+        _roles,
+        _odd_ones,
+        _two_sortings,
+        _inner_classes,
+        _named_classes,
+        _derived_pictures,
+    ):
         for doubt in find(classes):
             raise ShardsmithError(
                 f"{scene.tree.root}: {doubt} To read the folders as they are, pass "
@@ -88,6 +99,22 @@ def _inner_classes(classes: list[Branch]) -> Iterator[str]:
             yield (
                 f"both {one}/ and {others[0]}/ hold {namesakes[0][0].name}/, so either level could "
                 f"be the classes. Pass {option('images', globs[0])} for the inner one."
+            )
+
+
+def _named_classes(classes: list[Branch]) -> Iterator[str]:
+    """Folders such as `ann` and `bob`, whose files are named for the same five or more things."""
+    *others, largest = sorted(map(images_in, grouped(classes, lambda each: each.name)), key=len)
+    total = len(largest) + sum(map(len, others))
+    for other in others[-2:]:
+        pair = [largest, other] if is_good_share(len(other), len(largest)) else [largest]
+        names = [[m[1] if (m := _NAMED.match(file.name)) else "" for file in each] for each in pair]
+        shared = {*filter(words.may_name_a_class, set.intersection(*map(set, names)))}
+        is_most = all(sum(name in shared for name in each) > 0.8 * len(each) for each in names)
+        if is_most and FEW <= len(shared) < total / FEW:
+            yield (
+                f"the files' names, such as {first_names(sorted(shared))}, may be the classes. If "
+                f"so, pass {option('label_pattern', _NAMED.pattern)}, or give the dataset's folder."
             )
 
 

@@ -128,7 +128,8 @@ def _variants(stems: set[str], classes: int) -> str | None:
         return [lines[lines.rfind("\n", 0, end) + 1 : end] for end in ends]
 
     offsets = {int(n) for pair in re.findall(r"(?m)[-_](\d+)[-_](\d+)$", lines) for n in pair}
-    is_grid = 0 in offsets and math.gcd(*offsets) >= _LEAST_STRIDE  # as in `NAME_0_256`
+    first = min(offsets, default=2)  # as in `NAME_0_256` or `NAME_1_257`
+    is_grid = first < 2 and math.gcd(*(n - first for n in offsets)) >= _LEAST_STRIDE
     for ending in _TILES + [r"[-_]\d+[-_]\d+(?![^.\n])"] * is_grid:
         photos = originals_by(ending)
         if classes < len({*photos}) < len(photos):  # `cat_patch_1` names only its class

@@ -32,14 +32,19 @@ def find_masks(files: list[File]) -> list[File]:
     named = [file for file in files if by_name and mentions_masks(file.stem)]
     if len(named) * _RARE < len(files):  # `matte_black_tap.jpg`, among many, is a photo
         named = [file for file in named if file.extension not in ("jpg", "jpeg")]
+    few: list[File] = []
     for masks in (
         [file for file in files if inner and file.folder in inner],
         [file for file in files if outer and file.folder in outer],
         named,
     ):
-        if 0 < len(masks) < len(files) and _are_masks(masks, files):
-            return masks
-    return _by_looks(files)
+        if _RARE * len(few) < len(masks) < len(files) and _are_masks(masks, files):
+            few = masks
+        if len(few) * _RARE >= len(files):
+            return few
+    # A few may be figures, beside a dataset whose masks are named otherwise.
+    flat = _by_looks(files)
+    return flat if _RARE * len(few) < len(flat) else few
 
 
 def look_like_masks(files: Sequence[File]) -> bool:

@@ -51,6 +51,9 @@ def propose(scene: Scene, masks: list[File], layout: str) -> list[Proposal]:
     """A proposal for each series of masks that is no preview of another."""
     options, taken = scene.options, {mask.path for mask in masks}
     images = [image for image in scene.photos if image.path not in taken]
+    if options.masks and not options.images:  # the masks that are not chosen are no images
+        others = {f for f in scene.seeming_masks if mentions_masks(posixpath.basename(f.folder))}
+        images = [image for image in images if image not in others] or images
     if not options.images and len(originals := without_copies(images)) < len(images):
         images, masks = originals, masks if options.masks else _without_excerpts(masks)
     is_boxes = options.mask_values == "instances" and options.task == "detection"
@@ -63,6 +66,13 @@ def propose(scene: Scene, masks: list[File], layout: str) -> list[Proposal]:
         proposals = [given] if _sound(given) * 2 > len(images) else []
     if not proposals and not options.mask_classes:
         proposals = [*_whole_masks(scene, images, masks, attempt)]
+        # Another folder's masks may share a shorter part of the images' names.
+        read = {file.folder for each in proposals for file in each.tree.files}
+        left = [
+            mask for mask in masks if mask.folder not in read and not is_side_product(mask.path)
+        ]
+        if proposals and is_good_share(len(left), len(masks)):
+            proposals += _whole_masks(scene, images, left, attempt)
     is_whole = len(proposals) == 1 and (options.mask_classes or _sound(proposals[0]) == len(masks))
     if layout == "pairs" and not is_whole:
         objects = _object_masks(scene, images, masks, attempt)

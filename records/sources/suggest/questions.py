@@ -12,11 +12,15 @@ from ..files.globs import escaped
 from ..files.tree import has_image_extension, is_lfs_pointer, lfs_advice
 from .patterns import grouped, ignore_globs
 from .scene import FEW, Proposal, Scene, is_good_share, spread
-from .words import mentions_images, mentions_labels, mentions_masks, split_in, split_named
+from .words import (
+    may_name_a_class,
+    mentions_images,
+    mentions_labels,
+    split_in,
+)
 
 _PACKED = ("7z", "bz2", "gz", "rar", "tar", "tgz", "xz", "zip", "zst")
 _NAME_PATTERNS = (r"^(.+)[._ -]\d+\.\w+$", r"^([^.]+)\.[^.]+\.\w+$", r"^(.+?) ?\(?\d+\)?\.\w+$")
-_CAMERA = re.compile(r"dsc[nf]?|pxl|gopr|dji|screen ?shot|scan|sample|file", re.IGNORECASE)
 
 
 def which(scene: Scene, rivals: list[Proposal]) -> ShardsmithError:
@@ -228,14 +232,9 @@ def _pattern_advice(images: list[File]) -> str | None:
     for pattern in _NAME_PATTERNS:
         found = list(itertools.takewhile(bool, map(re.compile(pattern).search, names)))
         classes = {match[1] for match in found if match} if len(found) == len(names) else set()
-        if 2 <= len(classes) <= len(names) / 2 and all(map(_may_be_class, classes)):
+        if 2 <= len(classes) <= len(names) / 2 and all(map(may_name_a_class, classes)):
             return (
                 f"File names such as {names[0]} seem to begin with a class; "
                 f"{option('label_pattern', pattern)} takes the labels from them"
             )
     return None
-
-
-def _may_be_class(name: str) -> bool:
-    is_role = mentions_images(name) or mentions_masks(name) or split_named(name)
-    return name[0].isalpha() and not (is_role or re.search(r"\d", name) or _CAMERA.fullmatch(name))

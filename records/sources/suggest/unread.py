@@ -22,6 +22,7 @@ _ARRAYS = word_set("npy npz pkl pt")
 _SHEETS = word_set("mat ods xls xlsx")
 _TOKEN = re.compile(r"""[^\s"',;:|<>=()\[\]{}]+""")
 _AFFIX = re.compile(r"^(gt|label|anno?)[_-]|[._-][a-z_]+$", re.IGNORECASE)
+_ADDRESSES = re.compile(rb"(https?://[^\s,;]+\s*[\r\n]){2}")  # where the images were fetched
 _MOST_OPENED, _MOST_BYTES = 50, 4 * MEBIBYTE
 
 
@@ -45,6 +46,8 @@ class _Names:
     def annotated_in(self, file: File) -> int:
         """About how many examples a file lists; 0 if it says no more of them than their class."""
         data, tokens = _start_of(file)
+        if _ADDRESSES.match(data):
+            return 0
         said: dict[str, list[str]] = {}  # the three tokens after each name
         after, is_text = list[str](), b"\0" not in data
         for token in tokens:

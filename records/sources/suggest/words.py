@@ -40,7 +40,10 @@ _PREDICTIONS = re.compile(
     r"(^|[\W_])(pred|preds|predict|predicted|predictions?|submissions?)([\W\d_]|$)", re.IGNORECASE
 )
 _RUNS = word_set("classify detect obb pose segment train val")
+_CAMERA = re.compile(r"dsc[nf]?|pxl|gopr|dji|screen ?shot|scan|sample|file", re.IGNORECASE)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_a-zA-Z]+")
+_AFTER_SPLITS = _MASK_WORDS | _IMAGE_WORDS | _DATA_WORDS
+_AFTER_SPLITS |= word_set("crop crops dir file files folder patch patches tile tiles")
 _GLUED = re.compile(r"(train|valid|val|test)(.+)")
 
 
@@ -50,7 +53,7 @@ def words(name: str) -> tuple[str, ...]:
     found: list[str] = []
     for word in map(str.lower, _WORD.findall(name)):
         glued = _GLUED.fullmatch(word)
-        is_two = glued and (glued[2] in _MASK_WORDS | _IMAGE_WORDS or glued[2] == "data")
+        is_two = glued and glued[2] in _AFTER_SPLITS
         found += glued.groups() if glued and is_two else [word]
     return tuple(found)
 
@@ -96,6 +99,13 @@ def means_images(name: str) -> bool:
 def is_telling(name: str) -> bool:
     """Whether a folder's name could be a class's, as `images` and `train` cannot."""
     return not (means_images(name) or split_named(name))
+
+
+def may_name_a_class(start: str) -> bool:
+    """Whether the start of a file's name could be a class, as `IMG`, `DSC` and `test` cannot."""
+    is_role = mentions_images(start) or mentions_masks(start) or split_named(start)
+    is_other = is_role or re.search(r"\d", start) or _CAMERA.fullmatch(start)
+    return start[:1].isalpha() and not is_other
 
 
 def means_masks(name: str) -> bool:

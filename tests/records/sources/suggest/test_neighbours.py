@@ -1,6 +1,7 @@
 """Datasets that lie beside other datasets, and names that tell which images belong together."""
 
 import re
+from ast import literal_eval
 
 import numpy as np
 import pytest
@@ -231,3 +232,67 @@ def test_a_few_outlines_among_boxes_raise_no_question(root, outlined, asks):
     }
     make(root, each("{stem}.jpg") | {"coco.json": coco})
     assert "more than one way" in refusal(root) if asks else find(root).task == "detection"
+
+
+def test_a_second_folder_of_masks_is_a_question_though_it_shares_less_of_the_names(root):
+    kinds = ["images/{}_training.jpg", "mask/{}_training_mask.png", "1st_manual/{}_manual1.png"]
+    make(root, [kind.format(n) for kind in kinds for n in range(21, 31)])
+    sources = [find(root, masks=glob) for glob in suggested(root, "masks")]
+    assert {(s.examples[0].mask.folder, len(s.examples)) for s in sources} == {
+        ("mask", 10),
+        ("1st_manual", 10),
+    }
+
+
+def test_a_few_figures_of_masks_do_not_hide_the_datasets_own(root):
+    make(
+        root, [f"data/{kind.format(n)}" for kind in ("in/{}.jpg", "maps/{}.png") for n in range(40)]
+    )
+    make(root, [f"figures/{kind.format(n)}" for kind in ("raw/{}.jpg", "gt/{}.png") for n in "xyz"])
+    assert {example.mask.folder for example in find(root).examples} == {"data/maps"}
+
+
+def test_splits_may_be_glued_to_a_word(root):
+    names = {"traincrop": "train", "valcrop": "eval", "testcrop": "test"}
+    make(
+        root,
+        [f"{name}/{name[1]}{n}.{e}" for name in names for n in range(6) for e in ("jpg", "png")],
+    )
+    assert {id.split("/")[0]: split for id, split in splits_of(find(root)).items()} == names
+
+
+def test_tiles_that_count_their_pixels_from_one_stay_together(root):
+    places = [(n, x, y) for n in range(12) for x in (1, 641) for y in (1, 361)]
+    make(root, [f"{'ab'[n % 2]}/2016_{n:03}_{x}_{y}.jpg" for n, x, y in places])
+    assert not groups_in_both_splits(find(root, eval_fraction=0.3), lambda id: id.split("_")[1])
+
+
+def test_folders_whose_files_are_named_for_the_same_things_are_a_question(root):
+    make(
+        root, [f"{who}/{sign}{n}.jpg" for who in ("ann", "bob") for sign in "ABCDE" for n in "123"]
+    )
+    pattern = literal_eval(re.search(r"label_pattern=('.*?')", refusal(root))[1])
+    assert classes_in(root, label_pattern=pattern) == tuple("ABCDE")
+    assert classes_in(root, layout="folders") == ("ann", "bob")
+
+
+def test_a_few_files_that_are_named_by_letters_raise_no_question(root):
+    make(root, [f"{name}/{letter}.jpg" for name in ("cat", "dog") for letter in "abcdefgh"])
+    assert classes_in(root) == ("cat", "dog")
+
+
+def test_the_names_that_cameras_and_browsers_give_are_no_classes(root):
+    starts = ["IMG_", "DSC", "images ", "download ", "photo", "Screenshot "]
+    make(root, [f"{name}/{start}{n}.jpg" for name in "ab" for start in starts for n in range(3)])
+    assert classes_in(root) == ("a", "b")
+
+
+def test_a_list_of_where_the_images_came_from_is_no_annotation(root):
+    lines = (
+        f"https://example.com/{stem}.jpg\nhttps://example.com/{n}x.jpg\n"
+        for n, stem in enumerate(STEMS)
+    )
+    assert classes_in(make(root, DATASETS["folders"] | {"found.txt": "".join(lines)})) == (
+        "bolt",
+        "nut",
+    )
