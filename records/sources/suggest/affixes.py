@@ -125,4 +125,5 @@ def _affixes(every: list[str]) -> list[Affix]:
 
 
 def _is_wordy(part: str) -> bool:
-    return not any(map(str.isdigit, part)) or mentions_masks(part) or mentions_images(part)
+    has_number = re.search(r"\d(?!st|nd|rd)", part)  # `_2ndHO` is a second annotator's
+    return not has_number or mentions_masks(part) or mentions_images(part)

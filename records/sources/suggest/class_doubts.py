@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from ...errors import ShardsmithError, option
 from ...targets.classes import first_names
+from ..copies import are_copies
 from ..files.file import File
 from ..files.globs import escaped
 from . import words
@@ -82,7 +83,8 @@ def _two_sortings(classes: list[Branch]) -> Iterator[str]:
     sorting = [each for each in classes if len(each.children) > 1]
     alike = grouped(sorting, lambda each: frozenset((f.name, f.size) for f in images_in([each])))
     for one, other, *_ in (each for each in alike if each[1:]):
-        if one.children.keys() != other.children.keys():
+        pair = (min(images_in([each]), key=lambda f: (f.name, f.size)) for each in (one, other))
+        if one.children.keys() != other.children.keys() and are_copies(*pair):
             choices = (option("images", f"{escaped(each.path)}/{{class}}") for each in (one, other))
             yield (
                 f"{one.path}/ and {other.path}/ sort the same images in two ways. "
@@ -121,6 +123,8 @@ def _named_classes(classes: list[Branch]) -> Iterator[str]:
 def _derived_pictures(classes: list[Branch]) -> Iterator[str]:
     """Many files such as `7_histogram.png` beside `7.jpg`: a word more, and another format."""
     images = images_in(classes)
+    if len({file.extension for file in images}) < 2:
+        return
     formats = {(file.folder, file.stem): file.extension for file in images}
     derived = [
         file

@@ -1,6 +1,5 @@
 """Guesses which examples must stay in one split, so that our own cut does not leak."""
 
-import functools
 import itertools
 import math
 import posixpath
@@ -15,10 +14,12 @@ from ..files.delimited import plain
 from ..splits import group_keys, own_keys
 from .patterns import grouped
 from .scene import is_good_share, spread
+from .words import means_images
 
 # The wider a kind of group is, the earlier it stands.
 _KINDS = (
-    "group patient subject participant case study exam lesion video vid sequence seq clip series"
+    "group patient subject participant case study exam slide lesion video vid sequence seq clip "
+    "series"
 )
 _COLUMN = "(source)?({})(instanceu)?(id|no|num|number|name|code)?"
 _MANY_FOLDERS, _LEAST_STRIDE, _GROUPS_A_CLASS = 5, 16, 10
@@ -29,6 +30,8 @@ _ENDINGS += [r"(?<=\d)[-_ ][A-Za-z][^./\n]*+"]
 _VIEW = r"(?<=\d)[a-d](?![^.\n])"  # `15a` and `15b`
 _LEADING = r"(?<![^/])([A-Za-z]*[-_]?\d+(?=[-_ .])|[^/]+)[^/]*$"  # or else the whole name
 _LAST = r"\d+(?=[^\d/]*$)|(?<![^/])[^\d/]+$"
+_SERIES = r"^(?:.*\d[^/]*(?=[-_]\d+\.\w+$)|.+)"  # `car12` of `car12_01.jpg`, or else the whole id
+_NAME, _FRAME = "[^/]+$", re.compile(r"(?i)(frame[-_]?\d+|\d{5,})\.\w+")
 _TILES = [
     r"[-_ ]+(?i:tile|patch|chip|crop)[-_ ]?\d[^./\n]*",
     r"[-_ ]+(?i:(?:[xyrc]|row|col)[-_]?\d+[-_]?){2}[^./\n]*",
@@ -59,27 +62,48 @@ def _candidates(examples: list[Example]) -> Iterator[tuple[str, str]]:
         numbered = re.compile(rf"(?i)(?<![a-z])({kind}[-_ ]?\d+)")
         if all(numbered.search(example.id) for example in examples):
             yield numbered.pattern, f"Paths share a numbered {kind}"
-    paths = [example.id.rpartition("/") for example in examples]
-    folders, names = {folder for folder, _, _ in paths}, [name for _, _, name in paths]
+    names = [posixpath.basename(example.id) for example in examples]
     labels = {str(label[0]) for label in labels_of(examples)}
-    if len(folders) >= _MANY_FOLDERS and all(re.search(r"\d[^/]*$", f) for f in folders):
-        # The files of a series are numbered anew in each folder, or start with its name.
-        are_series = len({*names}) * 2 <= len(names) or all(
-            name.startswith(posixpath.basename(folder)) for folder, _, name in paths
-        )
-        if are_series and labels.isdisjoint(map(posixpath.basename, folders)):
-            yield "(.*)/", "Each numbered folder holds one series of frames or slices"
+    if _lie_in_series(examples, labels):
+        yield "(.*)/", "Each folder holds one series of frames or slices"
     stems = {name.rpartition(".")[0] for name in names}
-    variants = _variants(stems, len(labels))
-    joins = functools.partial(_joins_photos, examples, variants or "[^/]+$")
-    if joins(_LEADING, _GROUPS_A_CLASS * max(len(labels), 2)):
+    variants, least = _variants(stems, len(labels)), _GROUPS_A_CLASS * max(len(labels), 2)
+    # A sample spares the search where no name has a number and then another part.
+    goes_on = any(re.search(r"\d.*[-_ .].*\.", name) for name in spread(names, 500))
+    if goes_on and _joins_photos(examples, variants or _NAME, _LEADING, least):
         yield _LEADING, "Names start with a number that several share, as a patient's images do"
-    if _add_words_before_numbers(stems) and joins(_LAST, _GROUPS_A_CLASS):
+    if _add_words_before_numbers(stems) and _joins_photos(
+        examples, variants or _NAME, _LAST, _GROUPS_A_CLASS
+    ):
         yield _LAST, "Some files are named as variants of the photo with the same last number"
+    has_copies = len({*names}) < len(names) < 4 * len({*names}) and _has_copies(examples, labels)
+    photo = variants or (_NAME if has_copies else ".+")
+    if goes_on and _joins_photos(examples, photo, _SERIES, least):
+        yield _SERIES, "Names differ only in their last number, as the views of one thing do"
     if variants:
         yield variants, "Some files are named as variants or tiles of one photo"
-    if len({*names}) < len(names) < 4 * len({*names}) and _has_copies(examples, labels):
-        yield "[^/]+$", "Some images are copies of their namesakes in other folders"
+    if has_copies:
+        yield _NAME, "Some images are copies of their namesakes in other folders"
+
+
+def _lie_in_series(examples: list[Example], classes: set[str]) -> bool:
+    """Whether there are many folders, each for one video or scan, that are no classes.
+
+    Their files are numbered anew in each, or start with its name. The folders must be numbered too,
+    unless the files are numbered as frames are, since `cat/1.jpg` and `dog/1.jpg` are no series.
+    """
+    paths = [example.id.rpartition("/") for example in examples]
+    own = {
+        folder: next((n for n in reversed(folder.split("/")) if not means_images(n)), "")
+        for folder in {folder for folder, _, _ in paths}
+    }
+    least = max(_MANY_FOLDERS, len({example.label for example in examples}) + 1)
+    if len(own) < least or not classes.isdisjoint(own.values()):
+        return False
+    are_anew = len({name for _, _, name in paths}) * 2 <= len(paths)
+    if all(re.search(r"\d", name) for name in own.values()):
+        return are_anew or all(name.startswith(own[folder]) for folder, _, name in paths)
+    return are_anew and all(_FRAME.fullmatch(name) for _, _, name in paths)
 
 
 def _joins_photos(examples: list[Example], photo: str, number: str, least: int) -> bool:

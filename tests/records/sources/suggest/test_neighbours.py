@@ -296,3 +296,45 @@ def test_a_list_of_where_the_images_came_from_is_no_annotation(root):
         "bolt",
         "nut",
     )
+
+
+@pytest.mark.parametrize(
+    ("path", "thing"),
+    [
+        ("{c}/ab{n}cd_{k:02}.jpg", r"ab\d+"),
+        ("{c}/{m:05}_{k:05}.jpg", r".*_"),
+        ("{c}/0_{n:05}_{k:05}.jpg", r"_\d+_"),
+    ],
+)
+def test_names_that_differ_only_in_their_last_number_stay_together(root, path, thing):
+    places = [dict(c="abcd"[n % 4], n=n, m=n // 4, k=k) for n in range(44) for k in (1, 2, 3)]
+    source = find(make(root, [path.format(**place) for place in places]), eval_fraction=0.3)
+    assert not groups_in_both_splits(source, lambda id: re.search(thing, id)[0])
+
+
+@pytest.mark.parametrize(("stem", "is_video"), [("{:05}", True), ("frame_{}", True), ("{}", False)])
+def test_folders_with_words_for_names_are_videos_only_if_their_files_are_frames(
+    root, stem, is_video
+):
+    folders = ["bear", "bus", "camel", "dog", "goat", "swan"]
+    kinds = ("images/{}/{}.jpg", "masks/{}/{}.png")
+    make(root, [k.format(f, stem.format(n)) for k in kinds for f in folders for n in range(5)])
+    assert (find(root, eval_fraction=0.3).plan.group == "(.*)/") == is_video
+
+
+def test_a_series_may_keep_its_images_in_a_folder_of_their_own(root):
+    kinds = ("{:02}/images/{}.jpg", "{:02}/masks/{}.png")
+    make(root, [kind.format(series, n) for kind in kinds for series in range(6) for n in range(5)])
+    assert not groups_in_both_splits(find(root, eval_fraction=0.3), lambda id: id[:2])
+
+
+def test_two_annotators_masks_beside_their_images_are_a_question(root):
+    make(root, each("{stem}L.jpg", "{stem}L_1stHO.png", "{stem}L_2ndHO.png"))
+    assert suggested(root, "masks") == ["*_1stHO.*", "*_2ndHO.*"]
+
+
+def test_a_folder_for_each_label_of_a_table_is_no_video(root):
+    paths = {f"{name}/{n:05}.jpg": id for id, name in enumerate("uvwxyz") for n in range(4)}
+    rows = "".join(f"{path},{id}\n" for path, id in paths.items())
+    make(make(root, [*paths]), {"labels.csv": f"image,label\n{rows}"})
+    assert find(root, eval_fraction=0.3).plan.group is None
