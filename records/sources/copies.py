@@ -1,8 +1,9 @@
 """Finds exact copies among image files, so that our own cut of `eval` does not part them."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
+from itertools import chain
 from typing import TypeVar
 
 import xxhash
@@ -15,7 +16,7 @@ from .files.file import File
 Key = TypeVar("Key")
 # With more, reading them would hold up every listing of a bucket. Judge still finds them.
 MOST_COMPARED = 20_000
-_GLANCE_BYTES = 256
+_GLANCE_BYTES, _SAMPLE = 256, 8
 
 
 def groups_with_copies(groups: Mapping[Key, list[Example]], chosen: set[Key]) -> set[Key]:
@@ -26,27 +27,31 @@ def groups_with_copies(groups: Mapping[Key, list[Example]], chosen: set[Key]) ->
     """
     owner = {e.image: key for key in groups for e in groups[key] if isinstance(e.image, File)}
 
-    def alike(files: list[File], trait: Callable[[File], Hashable]) -> list[list[File]]:
-        """The sets of files with equal traits that lie in several groups, and in a chosen one."""
-        sets: dict[Hashable, list[File]] = {}
-        for file, value in zip(files, storage.for_each(files[0].uri, trait, files), strict=True):
-            sets.setdefault((file.size, value), []).append(file)
-        owners = ((each, {owner[file] for file in each}) for each in sets.values())
+    def alike(files: list[File], values: Iterable[Hashable]) -> list[list[File]]:
+        """The sets of files with equal values that lie in several groups, and in a chosen one."""
+        sets = defaultdict(list)
+        for file, value in zip(files, values, strict=True):
+            sets[file.size, value].append(file)
+        owners = ((each, {owner[file] for file in each}) for each in sets.values() if each[1:])
         return [each for each, keys in owners if len(keys) > 1 and keys & chosen]
 
-    sizes, wanted = Counter(f.size for f in owner), {f.size for f in owner if owner[f] in chosen}
-    sets = [[file for file in owner if sizes[file.size] > 1 and file.size in wanted]]
+    def are_half(sets: list[list[File]]) -> bool:
+        return 2 * len(chosen & {owner[file] for each in sets for file in each}) >= len(chosen)
+
+    sets = alike([*owner], (None for _ in owner))
+    if not sets or sum(map(len, sets)) > MOST_COMPARED:
+        return set()
+    # Where a few photos are repeated throughout, a sample spares opening them all.
+    sample = sets[:: len(sets) // _SAMPLE + 1]
+    if are_half(sets) and all(are_copies(each[0], each[-1]) for each in sample):
+        return set()
     for trait in (_ending, _digest):
         # An archive is quickest to read from its start to its end.
-        files = sorted(
-            (f for each in sets for f in each), key=lambda f: f.within[1] if f.within else 0
-        )
-        if not 0 < len(files) <= MOST_COMPARED:
+        files = sorted(chain(*sets), key=lambda file: file.within.start if file.within else 0)
+        sets = alike(files, storage.for_each(sample[0][0].uri, trait, files))
+        if are_half(sets):
             return set()
-        sets = alike(files, trait)
-        if 2 * len(chosen.intersection(owner[f] for each in sets for f in each)) >= len(chosen):
-            return set()
-    return chosen.intersection(owner[file] for each in sets for file in each)
+    return chosen & {owner[file] for file in chain(*sets)}
 
 
 def are_copies(one: Blob, other: Blob) -> bool:
