@@ -10,14 +10,10 @@ from ..copies import are_copies
 from ..files.file import File
 from ..files.globs import escaped
 from ..files.tree import has_image_extension, is_lfs_pointer, lfs_advice
+from ..splits import Splits
 from .patterns import grouped, ignore_globs
 from .scene import FEW, Proposal, Scene, is_good_share, spread
-from .words import (
-    may_name_a_class,
-    mentions_images,
-    mentions_labels,
-    split_in,
-)
+from .words import may_name_a_class, mentions_images, mentions_labels, split_in
 
 _PACKED = ("7z", "bz2", "gz", "rar", "tar", "tgz", "xz", "zip", "zst")
 _NAME_PATTERNS = (r"^(.+)[._ -]\d+\.\w+$", r"^([^.]+)\.[^.]+\.\w+$", r"^(.+?) ?\(?\d+\)?\.\w+$")
@@ -133,10 +129,9 @@ def refuse_test_alone(scene: Scene, proposal: Proposal) -> None:
     is_chosen = options.layout or options.annotations or options.images or options.masks
     if is_chosen or options.ignore is not None or not used:
         return
-    left = sorted({*scene.photos} - {*used})
     is_test = all("test" in map(split_in, image.folders) for image in used)
-    others = [image for image in left if "test" not in map(split_in, image.folders)]
-    if is_test and len(others) > proposal.count:
+    others = [i for i in scene.photos if is_test and "test" not in map(split_in, i.folders)]
+    if len(others) > proposal.count:
         raise ShardsmithError(
             f"{scene.tree.root}: only {used[0].folder}/ is read as {proposal.title}, and it is "
             f"named for testing. {len(others):,} other images, such as {others[0].path}, are left "
@@ -154,23 +149,29 @@ def refuse_editions(scene: Scene, proposal: Proposal) -> None:
     if options.layout or options.images or options.annotations or proposal.is_by_folders:
         return
     depth = len(commonprefix([image.folders for image in images]))  # noqa: RUF071
-    first: dict[tuple[str, int], tuple[str, File]] = {}
+    first, sizes = dict[tuple[str, int], tuple[str, File]](), dict[str, int]()
+    placed, editions = Splits.of(proposal.plan).of_folder, set[str]()
 
     def split_of(image: File) -> str:
-        return scene.placed.of_folder(image.folder) or "train"
+        return placed(image.folder) or "train"
 
     for own in grouped(images, lambda image: tuple(image.folders[: depth + 1])):
-        if scene.placed.of_folder(path := "/".join(own[0].folders[: depth + 1])):
-            continue
+        sizes[path := "/".join(own[0].folders[: depth + 1])] = len(own)
+        if path and (len(splits := {placed(image.folder) for image in own}) > 1 or None in splits):
+            editions.add(path)  # any other folder is one split
         named = {(image.name, image.size): image for image in reversed(own)}
         twins = [(*first.setdefault(key, (path, image)), image) for key, image in named.items()]
         for each in grouped((twin for twin in twins if twin[0] != path), lambda twin: twin[0]):
+            pair = each[0][0], path
             parted = [(a, b) for _, a, b in each if split_of(a) != split_of(b)]
-            if len(each) * 2 > len(own) > FEW and any(are_copies(*p) for p in spread(parted, 4)):
+            whole = [name for name in pair if name in editions]
+            is_most = len(each) * 2 > min(map(sizes.__getitem__, pair)) > FEW
+            if whole and is_most and any(are_copies(*twin) for twin in spread(parted, 4)):
+                choices = (option("ignore", f"{escaped(name)}/**") for name in whole)
                 raise ShardsmithError(
-                    f"{scene.tree.root}: {each[0][0]}/ and {path}/ hold mostly the same images, so "
-                    "they seem to be editions of one dataset. Give the folder of one, or to join "
-                    f"them pass {option('layout', proposal.plan.layout)}."
+                    f"{scene.tree.root}: {pair[0]}/ and {path}/ hold mostly the same images, in "
+                    f"different splits. Leave one out with {' or '.join(choices)}, or to join them "
+                    f"pass {option('layout', proposal.plan.layout)}."
                 )
 
 

@@ -163,12 +163,16 @@ def test_labels_of_a_test_folder_do_not_stand_for_the_dataset(root):
     assert len(find(root, layout="table").examples) == 12
 
 
-def test_editions_that_split_the_same_images_otherwise_are_not_joined(root):
-    for n in range(12):
-        for folder in (f"first/{'test' if n < 4 else 'train'}", "second/all"):
+@pytest.mark.parametrize(
+    ("split", "whole"), [("first/{}", "second/all"), ("{}", "all"), ("{}", "unsorted")]
+)
+def test_editions_that_split_the_same_images_otherwise_are_not_joined(root, split, whole):
+    for n in range(24):
+        for folder in (split.format("test" if n < 8 else "train"), whole):
             make(root, {f"{folder}/images/{n}.jpg": photo(n), f"{folder}/labels/{n}.txt": LINE})
-    assert "editions of one dataset" in refusal(root)
-    assert len(find(root, layout="yolo").examples) == 24
+    assert "hold mostly the same images" in refusal(root)
+    assert {len(find(root, ignore=glob).examples) for glob in suggested(root, "ignore")} == {24}
+    assert len(find(root, layout="yolo").examples) == 48
 
 
 def test_stored_features_are_no_annotations(root):
