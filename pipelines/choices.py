@@ -47,5 +47,5 @@ def of_training(log: TrainingLog | None) -> Iterator[str]:
         )
     yield from log.reasons
     if log.thresholds and log.held_out:
-        lowest = as_range(log.thresholds)
-        yield f"Answers count from a score of {lowest}, which gave the best held-out F1."
+        scores = as_range(log.thresholds)
+        yield f"Answers count from a score of {scores}, which gave the best held-out F1."

@@ -35,8 +35,11 @@ def groups_with_copies(groups: Mapping[Key, list[Example]], chosen: set[Key]) ->
         owners = ((each, {owner[file] for file in each}) for each in sets.values() if each[1:])
         return [each for each, keys in owners if len(keys) > 1 and keys & chosen]
 
+    def chosen_in(sets: list[list[File]]) -> set[Key]:
+        return chosen & {owner[file] for file in chain(*sets)}
+
     def are_half(sets: list[list[File]]) -> bool:
-        return 2 * len(chosen & {owner[file] for each in sets for file in each}) >= len(chosen)
+        return 2 * len(chosen_in(sets)) >= len(chosen)
 
     sets = alike([*owner], (None for _ in owner))
     if not sets or sum(map(len, sets)) > MOST_COMPARED:
@@ -51,7 +54,7 @@ def groups_with_copies(groups: Mapping[Key, list[Example]], chosen: set[Key]) ->
         sets = alike(files, storage.for_each(sample[0][0].uri, trait, files))
         if are_half(sets):
             return set()
-    return chosen & {owner[file] for file in chain(*sets)}
+    return chosen_in(sets)
 
 
 def are_copies(one: Blob, other: Blob) -> bool:

@@ -1,6 +1,7 @@
 """Rows of a CSV or TSV file, whichever separator the spreadsheet chose."""
 
 import csv
+import functools
 import re
 from collections import Counter
 from typing import NamedTuple
@@ -59,6 +60,7 @@ def read_dicts(text: str, path: str) -> list[dict[str, str]]:
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
+@functools.lru_cache(maxsize=4096)  # it is asked for each field of each drawn figure
 def plain(name: str) -> str:
     """A column's name without regard to case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())

@@ -154,6 +154,5 @@ def _classes_in(attributes: Attributes, plan: Plan) -> list[Name | None]:
     if plan.label_column is None:
         return [Name("object")]
     is_each = plan.label_column == EACH_FIELD
-    return [*map(Name, attributes if is_each else values_in(attributes, plan.label_column))] or [
-        None
-    ]
+    names = attributes if is_each else values_in(attributes, plan.label_column)
+    return [*map(Name, names)] or [None]

@@ -1,5 +1,6 @@
 """The questions about folders that lie where classes would, and may be something else."""
 
+import itertools
 import posixpath
 import re
 from collections.abc import Callable, Iterator
@@ -15,24 +16,26 @@ from .patterns import grouped, path_globs
 from .scene import FEW, Scene, is_good_share, spread
 from .strays import Branch, images_in
 
+_ByClass = dict[str, list[File]]
 _NAMED = re.compile(r"^(\D+?)[-_ .(]*[\d)]*\.\w+$")
 
 
 def refuse_doubtful_classes(scene: Scene, classes: list[Branch]) -> None:
     """Raises ShardsmithError with the first doubt about these class folders, and its remedies."""
-    for find in (
-        _roles,
-        _odd_ones,
-        _two_sortings,
-        _inner_classes,
-        _named_classes,
-        _derived_pictures,
-    ):
-        for doubt in find(classes):
-            raise ShardsmithError(
-                f"{scene.tree.root}: {doubt} To read the folders as they are, pass "
-                f"{option('layout', 'folders')}."
-            )
+    images = {e[0].name: images_in(e) for e in grouped(classes, lambda each: each.name)}
+    doubts = itertools.chain(
+        _roles(classes),
+        _odd_ones(classes, images),
+        _two_sortings(classes),
+        _inner_classes(classes),
+        _named_classes(images),
+        _derived_pictures(images),
+    )
+    if doubt := next(doubts, None):
+        raise ShardsmithError(
+            f"{scene.tree.root}: {doubt} To read the folders as they are, pass "
+            f"{option('layout', 'folders')}."
+        )
 
 
 def inner_folders(classes: list[Branch]) -> list[tuple[Branch, str]]:
@@ -53,12 +56,11 @@ def _roles(classes: list[Branch]) -> Iterator[str]:
         )
 
 
-def _odd_ones(classes: list[Branch]) -> Iterator[str]:
+def _odd_ones(classes: list[Branch], images: _ByClass) -> Iterator[str]:
     """A small class whose images lack what those of all the large classes share.
 
     That is one size in pixels, or a number in each name. Nothing else tells it from a rare class.
     """
-    images = {e[0].name: images_in(e) for e in grouped(classes, lambda each: each.name)}
     largest = max(map(len, images.values()))
     small = [name for name in images if not is_good_share(len(images[name]), largest)]
     large = [image for name in images if name not in small for image in images[name]]
@@ -104,10 +106,10 @@ def _inner_classes(classes: list[Branch]) -> Iterator[str]:
             )
 
 
-def _named_classes(classes: list[Branch]) -> Iterator[str]:
+def _named_classes(images: _ByClass) -> Iterator[str]:
     """Folders such as `ann` and `bob`, whose files are named for the same five or more things."""
-    *others, largest = sorted(map(images_in, grouped(classes, lambda each: each.name)), key=len)
-    total = len(largest) + sum(map(len, others))
+    *others, largest = sorted(images.values(), key=len)
+    total = sum(map(len, images.values()))
     for other in others[-2:]:
         pair = [largest, other] if is_good_share(len(other), len(largest)) else [largest]
         names = [[m[1] if (m := _NAMED.match(file.name)) else "" for file in each] for each in pair]
@@ -120,11 +122,11 @@ def _named_classes(classes: list[Branch]) -> Iterator[str]:
             )
 
 
-def _derived_pictures(classes: list[Branch]) -> Iterator[str]:
+def _derived_pictures(by_class: _ByClass) -> Iterator[str]:
     """Many files such as `7_histogram.png` beside `7.jpg`: a word more, and another format."""
-    images = images_in(classes)
-    if len({file.extension for file in images}) < 2:
+    if len({file.extension for each in by_class.values() for file in each}) < 2:
         return
+    images = sorted(itertools.chain(*by_class.values()))
     formats = {(file.folder, file.stem): file.extension for file in images}
     derived = [
         file

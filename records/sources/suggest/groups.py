@@ -29,7 +29,7 @@ _ENDINGS += [r"(?<=\d)[-_ ][A-Za-z][^./\n]*+"]
 """What a variant adds to the name of its original."""
 _VIEW = r"(?<=\d)[a-d](?![^.\n])"  # `15a` and `15b`
 _LEADING = r"(?<![^/])([A-Za-z]*[-_]?\d+(?=[-_ .])|[^/]+)[^/]*$"  # or else the whole name
-_LAST = r"\d+(?=[^\d/]*$)|(?<![^/])[^\d/]+$"
+_LAST = r"\d+(?=[^\d/]*$)|(?<![^/])[^\d/]+$"  # a name's last number, or else the whole name
 _SERIES = r"^(?:.*\d[^/]*(?=[-_]\d+\.\w+$)|.+)"  # `car12` of `car12_01.jpg`, or else the whole id
 _NAME, _FRAME = "[^/]+$", re.compile(r"(?i)(frame[-_]?\d+|\d{5,})\.\w+")
 _TILES = [

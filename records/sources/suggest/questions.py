@@ -145,9 +145,10 @@ def refuse_editions(scene: Scene, proposal: Proposal) -> None:
     One edition's test images would be in another's train.
     """
     options, examples = scene.options, proposal.findings.examples
-    images = [each.image for each in examples if isinstance(each.image, File)]
-    if options.layout or options.images or options.annotations or proposal.is_by_folders:
+    is_chosen = options.layout or options.images or options.annotations
+    if is_chosen or proposal.is_by_folders or not proposal.plan.splits:
         return
+    images = [each.image for each in examples if isinstance(each.image, File)]
     depth = len(commonprefix([image.folders for image in images]))  # noqa: RUF071
     first, sizes = dict[tuple[str, int], tuple[str, File]](), dict[str, int]()
     placed, editions = Splits.of(proposal.plan).of_folder, set[str]()
